@@ -1,0 +1,13 @@
+"""Limits on what one client may send. docs/limits.md explains them."""
+
+PACKET_BYTES = 4 << 20
+COUNTERS = 16_384
+DECLARATIONS = 256
+ARGUMENTS = 64
+LABELS = 100_000
+LABEL_BYTES = 16 << 20
+EVENT_CLASSES = 4096
+LAYERS = 100_000
+SPAN_NS = 1 << 44  # 4.9 hours
+CONNECTIONS = 256
+HANDSHAKE_SECONDS = 10.0
