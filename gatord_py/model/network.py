@@ -1,0 +1,107 @@
+"""A network: its layers, and its complete inferences as columns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gatord_py import limits
+from gatord_py.errors import ProtocolError
+from gatord_py.model.columns import EMPTY, NONE, Ints, Table, Totals
+
+UNATTRIBUTED = NONE  # in the `layer` column: the stream did not say whose workload this was
+
+# Slots of `Network.totals`. Layer `i` has slot `LAYER_SLOT + i`.
+LATENCY_SLOT, BETWEEN_SLOT, UNATTRIBUTED_SLOT, LAYER_SLOT = range(4)
+LATENCY_BUCKETS_NS = np.array([step * 10**power for power in range(4, 10) for step in (1, 2, 5)] + [10**10])
+
+
+@dataclass(eq=False)
+class Layer:
+    guid: int
+    index: int
+    name: str
+    backend: str | None = None
+    inputs: list[int] = field(default_factory=list)  # indices of the layers that feed it
+    workloads: list[int] = field(default_factory=list)  # GUIDs; only the first few of an input or output
+
+
+class Network:
+    def __init__(self, guid: int, number: int) -> None:
+        self.guid = guid
+        self.number = number  # in load order within its stream, from 1
+        self.layers: list[Layer] = []
+        self.layer_by_guid: dict[int, Layer] = {}
+        self.asynchronous = False  # its workloads ran after the inference's declared end
+        # `executions` is how many rows of `self.executions` an inference has; they are in the same order.
+        self.inferences = Table(
+            start=np.int64,
+            duration=np.int64,
+            thread=np.uint64,
+            executions=np.int32,
+            between=np.int64,
+            unattributed=np.int64,
+        )
+        self.executions = Table(layer=np.int32, start=np.int64, duration=np.int64, thread=np.uint64)
+        # Exact, however much of the tables has been let go. The first inference is kept apart.
+        self.first = Totals()
+        self.totals = Totals()
+        self.latency_buckets = np.zeros(len(LATENCY_BUCKETS_NS) + 1, np.int64)
+        self._layer_guids = EMPTY
+
+    def __repr__(self) -> str:
+        return f"<Network {self.number}: {len(self.layers)} layers, {self.inference_count} inferences>"
+
+    @property
+    def inference_count(self) -> int:
+        """Complete inferences, including those no longer in `inferences`."""
+        return self.inferences.dropped + len(self.inferences)
+
+    @property
+    def edges(self) -> list[tuple[int, int]]:
+        """(producer, consumer) layer indices."""
+        return [(source, layer.index) for layer in self.layers for source in layer.inputs]
+
+    @property
+    def layer_guids(self) -> Ints:
+        if len(self._layer_guids) != len(self.layers):
+            self._layer_guids = np.array(list(self.layer_by_guid), np.int64)
+        return self._layer_guids
+
+    def exact(self, slot: int) -> tuple[int, int]:
+        """(count, total ns) of a slot over every inference, the first included."""
+        return self.first[slot][0] + self.totals[slot][0], self.first[slot][1] + self.totals[slot][1]
+
+    def add_layer(self, guid: int, name: str) -> Layer:
+        if guid not in self.layer_by_guid:
+            if len(self.layers) >= limits.LAYERS:
+                raise ProtocolError(f"a network is over the limit of {limits.LAYERS:,} layers")
+            self.layers.append(Layer(guid, len(self.layers), name))
+            self.layer_by_guid[guid] = self.layers[-1]
+        return self.layer_by_guid[guid]
+
+    def add_inferences(self, inferences: dict[str, Ints], executions: dict[str, Ints]) -> None:
+        layers, durations, counts = executions["layer"], executions["duration"], inferences["executions"]
+        edges = np.append(0, np.cumsum(counts))
+        known = layers != UNATTRIBUTED
+        busy = np.diff(np.append(0, np.cumsum(durations))[edges])
+        unattributed = np.diff(np.append(0, np.cumsum(durations * ~known))[edges])
+        between = np.maximum(inferences["duration"] - busy, 0)
+
+        per_inference = np.stack([inferences["duration"], between, unattributed])
+        apart = 0 if self.inference_count else 1
+        for totals, first, last in ((self.first, 0, apart), (self.totals, apart, len(counts))):
+            if first < last:
+                rows = slice(edges[first], edges[last])
+                totals.add(np.repeat(np.arange(LAYER_SLOT), last - first), per_inference[:, first:last].ravel())
+                totals.add(layers[rows][known[rows]] + LAYER_SLOT, durations[rows][known[rows]])
+        np.add.at(self.latency_buckets, np.searchsorted(LATENCY_BUCKETS_NS, inferences["duration"]), 1)
+        self.inferences.append(**inferences, between=between, unattributed=unattributed)
+        self.executions.append(**executions)
+
+    def keep_about(self, rows: int) -> None:
+        """Let the oldest inferences go, down to about this many rows. The newest always stays."""
+        if len(self.inferences) > 1 and len(self.inferences) + len(self.executions) > rows + rows // 2:
+            counts = self.inferences["executions"]
+            kept = max(int(np.searchsorted(np.cumsum(counts[::-1] + 1), rows, "right")), 1)
+            self.executions.drop_first(int(counts[:-kept].sum()))
+            self.inferences.drop_first(len(counts) - kept)
