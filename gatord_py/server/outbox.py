@@ -1,0 +1,45 @@
+"""Sending commands to one client: each in one write, and never blocking on a client that does not read."""
+
+import asyncio
+import socket
+from collections import deque
+
+_MOST_BYTES = 1 << 20
+_RETRY_SECONDS = 0.05
+
+
+class Outbox:
+    def __init__(self, client: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
+        self.broken = False  # the client has gone, or has stopped reading
+        self._client, self._loop = client, loop
+        self._waiting: deque[bytes] = deque()
+        self._size = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def put(self, packets: bytes) -> None:
+        if self._size > _MOST_BYTES:
+            self.close()
+        if not self.broken:
+            self._waiting.append(packets)
+            self._size += len(packets)
+            if len(self._waiting) == 1:
+                self._flush()
+
+    def close(self) -> None:
+        self.broken = True
+        self._waiting.clear()
+
+    def _flush(self) -> None:
+        try:
+            while self._waiting:
+                sent = self._client.send(self._waiting[0], socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+                self._size -= sent
+                if rest := self._waiting.popleft()[sent:]:
+                    self._waiting.appendleft(rest)
+        except BlockingIOError:
+            # Not `add_writer`: uvloop would make the socket non-blocking under the reading thread.
+            self._loop.call_soon_threadsafe(self._loop.call_later, _RETRY_SECONDS, self._flush)
+        except OSError:
+            self.close()

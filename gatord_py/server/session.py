@@ -1,0 +1,120 @@
+"""One client's life on the event loop: its bytes become packets, and the packets go to handlers."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from gatord_py.errors import ProtocolError, UnsupportedClientError
+from gatord_py.model import Model
+from gatord_py.server.command_file import Step
+from gatord_py.server.connection import Connection
+from gatord_py.server.events import Connected, Disconnected, Received, Sent
+from gatord_py.server.handlers import Handlers, run_steps
+from gatord_py.server.subscribers import Subscribers
+from gatord_py.text import plural, printable
+from gatord_py.units import format_size
+from gatord_py.wire import Decoder, PeriodicCaptures, TimelineMessages
+
+log = logging.getLogger("gatord_py")
+
+
+class Sessions:
+    def __init__(
+        self, model: Model, handlers: Handlers, subscribers: Subscribers, steps: Sequence[Step] | None
+    ) -> None:
+        self.connections: dict[Connection, None] = {}
+        self.bytes = 0
+        self.faults = 0
+        self.stalls = 0
+        self._model, self._handlers, self._subscribers, self._steps = model, handlers, subscribers, steps
+        self._turn = asyncio.Lock()
+        self._change = asyncio.Event()
+
+    async def changed(self) -> None:
+        await self._change.wait()
+
+    async def run(self, connection: Connection) -> None:
+        decoder, side_tasks = Decoder(), list[asyncio.Task[None]]()
+        try:
+            async for chunk in connection.backlog.chunks():
+                if connection not in self.connections:
+                    self._open(connection)
+                    if self._steps:
+                        side_tasks.append(asyncio.create_task(run_steps(connection, self._steps)))
+                stream = connection.stream
+                self._subscribers.publish(connection, Received(stream.bytes, chunk), len(chunk))
+                stream.bytes += len(chunk)
+                self.bytes += len(chunk)
+                if not stream.error and not await self._decode(connection, decoder, chunk):
+                    connection.intake.discarding = True
+                    side_tasks.append(asyncio.create_task(connection.part(leave_a_drain=False)))
+                self._announce()
+        finally:
+            for task in side_tasks:
+                task.cancel()
+            connection.close()
+        if connection in self.connections:
+            self._close(connection, decoder)
+
+    def _open(self, connection: Connection) -> None:
+        connection.stream = self._model.open_stream(connection.info)
+        self.connections[connection] = None
+        self._subscribers.publish(connection, Connected())
+        for command in connection.greeting if connection.order else ():
+            self._subscribers.publish(connection, Sent(command))
+
+    async def _decode(self, connection: Connection, decoder: Decoder, chunk: bytes) -> bool:
+        """False if the client should be let go."""
+        stream, packets, keep = connection.stream, decoder.feed(chunk), False
+        with self._model.faults(stream, decoder):
+            try:
+                while True:
+                    # Clients take turns, a packet at a time, and the loop runs in between.
+                    async with self._turn:
+                        if (packet := next(packets, None)) is None:
+                            break
+                        await self._handlers.table[type(packet)](connection, packet)
+                        bulk = isinstance(packet, TimelineMessages | PeriodicCaptures)
+                        self._subscribers.publish(connection, packet, 2 * len(chunk) if bulk else 0)
+                        await asyncio.sleep(0)
+            except UnsupportedClientError:
+                keep = True  # its bytes are still recorded
+                raise
+            except ProtocolError:
+                raise
+            except Exception as error:
+                log.exception("client %d met a bug in gatord-py; its bytes are still recorded", stream.id)
+                stream.error, keep = f"decoding failed: {error!r}", True
+        self._model.trim()
+        if stream.error:
+            self._report_fault(connection)
+        return keep or not stream.error
+
+    def _close(self, connection: Connection, decoder: Decoder) -> None:
+        stream = connection.stream
+        if not stream.error:
+            with self._model.faults(stream, decoder):
+                decoder.close()
+            if stream.error:
+                self._report_fault(connection)
+        self._model.close_stream(stream)
+        del self.connections[connection]
+        self.stalls += connection.backlog.stalls
+        log.info(
+            "client %d left after %s and %s",
+            stream.id,
+            format_size(stream.bytes),
+            plural(stream.inference_count, "inference"),
+        )
+        self._subscribers.publish(connection, Disconnected())
+        self._announce()
+
+    def _report_fault(self, connection: Connection) -> None:
+        self.faults += 1
+        log.error(
+            "client %d (%s): %s", connection.stream.id, connection.peer.name, printable(str(connection.stream.error))
+        )
+
+    def _announce(self) -> None:
+        self._change.set()
+        self._change = asyncio.Event()
