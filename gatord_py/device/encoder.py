@@ -1,0 +1,102 @@
+"""Networks and finished inferences as timeline messages."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gatord_py.device.spans import Inference, Network
+from gatord_py.device.timeline import CODEC, END, START, Timeline, class_guid, packets_of, static_guid
+from gatord_py.wire import LinkKind
+
+GUIDS_PER_INFERENCE, GUIDS_PER_SPAN = 7, 8
+_BEGIN_GUIDS = 5
+
+Message = tuple[str, dict[str, Any]]  # a kind, and a value or a column for each field
+
+
+def describe(network: Network, timeline: Timeline) -> None:
+    """Send what the server has not been told. Unlike Arm NN's, a resend links each workload to its own layer."""
+    if network.described is None:
+        network.guid = timeline.entity(_known(network.guid), type="network")
+        timeline.attribute(network.guid, "processId", str(os.getpid()))
+    layers = network.layers[network.described or 0 :]
+    for layer in layers:
+        layer.guid = timeline.entity(_known(layer.guid), name=layer.name, type="layer")
+        timeline.relate(network.guid, "child", layer.guid)
+        for source in layer.inputs:
+            timeline.relate(source.guid, "connection", layer.guid)
+        layer.workload = timeline.entity(_known(layer.workload), type="workload")
+        timeline.attribute(layer.workload, "backendId", layer.backend)
+        timeline.relate(layer.guid, "child", layer.workload)
+    network.described = (network.described or 0) + len(layers)
+
+
+def _known(guid: int) -> int | None:
+    return guid if guid >= 0 else None
+
+
+def _link(kind: LinkKind, guid: Any, head: Any, tail: Any, attribute: int) -> Message:
+    return "relationship", {"kind": kind, "guid": guid, "head": head, "tail": tail, "attribute": attribute}
+
+
+def _typed(guid: Any, type_name: str) -> list[Message]:
+    return [
+        ("entity", {"guid": guid}),
+        _link(LinkKind.LABEL, guid + 1, guid, static_guid(type_name), static_guid("type")),
+    ]
+
+
+def _retention(guid: Any, head: Any, role: str, tail: Any) -> Message:
+    return _link(LinkKind.RETENTION, guid, head, tail, static_guid(role))
+
+
+def _mark(guid: Any, entity: Any, name: str, time: Any, thread: Any) -> list[Message]:
+    event = "event", {"time": time, "thread": thread, "guid": guid}
+    return [event, _link(LinkKind.EXECUTION, guid + 1, entity, guid, class_guid(name))]
+
+
+def _rows(count: int, messages: list[Message]) -> list[bytes]:
+    """For each row of the columns, these messages one after another."""
+    records = np.empty(count, [(str(index), CODEC.by_kind[kind].dtype) for index, (kind, _) in enumerate(messages)])
+    for index, (kind, fields) in enumerate(messages):
+        for name, value in {"id": CODEC.by_kind[kind].id, **fields}.items():
+            records[str(index)][name] = value
+    rows: list[bytes] = records.view(f"V{records.itemsize}").tolist()
+    return rows
+
+
+def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
+    """Whole packets. Each inference takes an unbroken run of GUIDs."""
+    facts = [(each.network.guid, each.start, each.end, each.thread, len(each.spans)) for each in inferences]
+    networks, starts, ends, threads, counts = np.array(facts).T
+    widths = GUIDS_PER_INFERENCE + GUIDS_PER_SPAN * counts
+    guids = timeline.new_guid(int(widths.sum())) + np.cumsum(widths) - widths
+    begins = [*_typed(guids, "inference"), _retention(guids + 2, networks, "execution_of", guids)]
+    begins += _mark(guids + 3, guids, START, starts, threads)
+    finishes = _mark(guids + widths - 2, guids, END, ends, threads)
+
+    flat = [value for each in inferences for layer, start, end in each.spans for value in (layer.workload, start, end)]
+    workloads, span_starts, span_ends = np.array(flat, np.int64).reshape(-1, 3).T
+    parents, span_threads, earlier = (np.repeat(guids, counts), np.repeat(threads, counts), np.cumsum(counts) - counts)
+    own = parents + _BEGIN_GUIDS + GUIDS_PER_SPAN * (np.arange(len(parents)) - np.repeat(earlier, counts))
+    spans = _rows(
+        len(own),
+        [
+            *_typed(own, "workload_execution"),
+            _retention(own + 2, parents, "child", own),
+            _retention(own + 3, workloads, "execution_of", own),
+            *_mark(own + 4, own, START, span_starts, span_threads),
+            *_mark(own + 6, own, END, span_ends, span_threads),
+        ],
+    )
+
+    def in_order() -> Iterator[bytes]:
+        rows = _rows(len(guids), begins), earlier.tolist(), counts.tolist(), _rows(len(guids), finishes)
+        for begin, first, count, finish in zip(*rows, strict=True):
+            yield begin
+            yield from spans[first : first + count]
+            yield finish
+
+    return b"".join(packets_of(in_order()))
