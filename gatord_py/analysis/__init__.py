@@ -1,0 +1,1 @@
+"""Statistics, findings, comparison and budgets, as plain data. Nothing here prints."""

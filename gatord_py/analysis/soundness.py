@@ -1,0 +1,24 @@
+"""Whether a capture can support a verdict."""
+
+from collections.abc import Sequence
+
+from gatord_py.model import Stream
+from gatord_py.text import plural
+
+MOST_LOST = 0.10
+
+
+def unsound(streams: Sequence[Stream], what: str) -> str | None:
+    """Why no verdict can rest on these streams, if so. Loss picks on fast inferences, so it skews the rest."""
+    complete = sum(stream.inference_count for stream in streams)
+    lost = sum((loss := stream.loss).incomplete_inferences + loss.missing_inferences for stream in streams)
+    if lost > max(MOST_LOST * (complete + lost), 1):
+        return f"{what} is too lossy: about {lost:,} of {plural(complete + lost, 'inference')} were lost"
+    return None
+
+
+def flaws(streams: Sequence[Stream], what: str) -> list[str]:
+    found = [f"{what} was read only in part ({stream.error})." for stream in streams if stream.error]
+    if any(stream.loss.detected for stream in streams):
+        found.append(f"{what} lost some data; only its complete inferences count.")
+    return found
