@@ -1,0 +1,1 @@
+"""Every way of showing figures. Nothing here computes one."""

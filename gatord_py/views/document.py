@@ -1,0 +1,25 @@
+"""A report, comparison or check as paragraphs and tables, which the terminal and Markdown both lay out."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Tone = Literal["plain", "heading", "note", "warning", "good", "bad", "point"]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column is a name. It and the others up to `text_columns` are set left, and the rest right."""
+
+    header: list[str]
+    rows: list[list[str]]
+    tones: list[Tone] = field(default_factory=list)
+    text_columns: int = 1
+
+
+Document = list[Paragraph | Table]

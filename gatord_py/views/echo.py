@@ -1,0 +1,42 @@
+"""`serve --echo`: the text view of `dump`, live."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import IO
+from weakref import WeakKeyDictionary
+
+from gatord_py.analysis.listing import Lister, command_item
+from gatord_py.errors import ProtocolError
+from gatord_py.server import Connection, Received, Sent, Server
+from gatord_py.views.dump import text_line
+
+_ECHO_SLICE_BYTES = 8192
+
+
+class Echo:
+    def __init__(self, server: Server, out: IO[str]) -> None:
+        self._out = out
+        self._listers: WeakKeyDictionary[Connection, tuple[Lister, int] | None] = WeakKeyDictionary()
+        server.on(Received, self._echo)
+        server.on(Sent, self._echo)
+
+    async def _echo(self, connection: Connection, event: Received | Sent) -> None:
+        if isinstance(event, Sent):
+            self._print(connection, [text_line(command_item(event.command))])
+            return
+        if (state := self._listers.setdefault(connection, (Lister(), 0))) is None:
+            return
+        (lister, expected), self._listers[connection] = state, None
+        if event.offset != expected:
+            self._print(connection, ["the echo fell behind and has stopped; `gatord-py dump` shows a capture whole"])
+            return
+        with suppress(ProtocolError):  # the server logs it
+            for start in range(0, len(event.data), _ECHO_SLICE_BYTES):
+                self._print(connection, map(text_line, lister.feed(event.data[start : start + _ECHO_SLICE_BYTES])))
+                await asyncio.sleep(0)
+            self._listers[connection] = lister, expected + len(event.data)
+
+    def _print(self, connection: Connection, lines: Iterable[str]) -> None:
+        self._out.writelines(f"[{connection.stream.id}]{line}\n" for line in lines)
+        self._out.flush()

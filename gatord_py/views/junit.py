@@ -1,0 +1,59 @@
+"""Verdicts as JUnit XML, which CI systems show as tests."""
+
+from collections import Counter
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from gatord_py.analysis.budgets import Check
+from gatord_py.analysis.compare import CANNOT_TELL, SLOWER, Comparison
+from gatord_py.text import printable
+from gatord_py.views.verdicts import change_cells
+
+Case = tuple[str, str, str | None, str]  # group, name, outcome (None for a pass), message
+
+
+def of_comparison(comparison: Comparison) -> str:
+    def cases() -> Iterator[Case]:
+        yield from (("capture", "enough data", "error", reason) for reason in comparison.reasons)
+        for network in comparison.networks:
+            for change in (network.inference, *network.layers):
+                _, verdict, base, new, relative, interval = change_cells(change)
+                outcome = {SLOWER: "failure", CANNOT_TELL: "skipped"}.get(verdict)
+                yield (
+                    f"network {network.number}",
+                    change.name,
+                    outcome,
+                    f"{verdict}: {base} to {new}, {relative} {interval}",
+                )
+
+    return _suite("gatord-py compare", list(cases()))
+
+
+def of_check(check: Check) -> str:
+    cases: list[Case] = [("capture", "enough data", "error", reason) for reason in check.reasons]
+    cases += [
+        (r.subject, r.statistic, None if r.passed else "failure", f"{r.measured}; the limit is {r.limit}")
+        for r in check.results
+    ]
+    return _suite("gatord-py check", cases)
+
+
+def _suite(name: str, cases: list[Case]) -> str:
+    outcomes, repeats = Counter(case[2] for case in cases), Counter[tuple[str, str]]()
+    root = Element("testsuites")
+    counts = {
+        "tests": len(cases),
+        "failures": outcomes["failure"],
+        "errors": outcomes["error"],
+        "skipped": outcomes["skipped"],
+    }
+    suite = SubElement(root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()})
+    for group, title, outcome, message in cases:
+        # CI systems merge cases of the same name.
+        repeats[group, title] += 1
+        suffix = f" #{repeats[group, title]}" if repeats[group, title] > 1 else ""
+        case = SubElement(suite, "testcase", classname=printable(group), name=printable(title) + suffix)
+        if outcome:
+            SubElement(case, outcome, message=printable(message.strip()))
+    indent(root)
+    return tostring(root, encoding="unicode", xml_declaration=False) + "\n"

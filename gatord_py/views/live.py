@@ -1,0 +1,85 @@
+"""What `serve` shows as it runs: each client's table as it leaves, and on a terminal a live table."""
+
+import asyncio
+import logging
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from gatord_py.analysis.live import WINDOW, Glance, Watcher
+from gatord_py.analysis.query import Query
+from gatord_py.analysis.report import build_report
+from gatord_py.capture.manifest import Manifest
+from gatord_py.model import Model
+from gatord_py.server import Connection, Disconnected, Server
+from gatord_py.text import shortened
+from gatord_py.units import format_number
+from gatord_py.views import terminal
+from gatord_py.views.document import Document, Paragraph, Table
+from gatord_py.views.report import compact, report_document
+
+log = logging.getLogger("gatord_py")
+
+_REFRESH_SECONDS = 1.0
+
+
+def report_departures(server: Server, as_json: bool, console: Console) -> None:
+    async def departed(connection: Connection, _: Disconnected) -> None:
+        stream = connection.stream
+        if stream.metadata is None:
+            return
+        report = build_report([stream], Manifest(), Query(), per_stream=False)
+        if as_json:
+            log.info("client %d: report", stream.id, extra={"fields": {"report": report.to_dict()}})
+        elif document := report_document(report, Query()):
+            terminal.show([*document, Paragraph("", "heading")], console)
+
+    server.on(Disconnected, departed)
+
+
+def glances_document(glances: list[Glance], most: int) -> Document:
+    if not glances:
+        return [Paragraph("Waiting for Arm NN. Ctrl-C stops.", "note")]
+    rows = []
+    for each in glances[:most]:
+        lost = each.loss.incomplete_inferences + each.loss.missing_inferences
+        loss = f"{'' if each.loss.certain else 'maybe '}{lost:,}" if each.loss.detected else "none"
+        figures = [
+            f"{each.inferences:,}",
+            format_number(round(each.rate, 1)),
+            compact(each.latency.median_ns),
+            compact(each.latency.p99_ns),
+        ]
+        rows.append([shortened(f"{each.id} {each.name}", 32), *figures, loss])
+        rows += [[f"  {share:4.0%} {shortened(name, 25)}", *[""] * 5] for name, share in each.top_layers]
+    more = f" And {len(glances) - most} more clients." if glances[most:] else ""
+    return [
+        Table(["client, and its top layers", "inferences", "per s", "median", "p99", "lost"], rows),
+        Paragraph(f"Median and p99 are of the latest {WINDOW} inferences.{more}", "note"),
+    ]
+
+
+@asynccontextmanager
+async def live_table(model: Model, console: Console) -> AsyncIterator[None]:
+    async def refresh(live: Live) -> None:
+        watcher, shown, looked = Watcher(model), None, time.monotonic() - _REFRESH_SECONDS
+        while True:
+            glances, looked = watcher.look(time.monotonic() - looked), time.monotonic()
+            document = glances_document(glances, max((console.height - 6) // 4, 1))
+            if document != shown:
+                shown = document
+                text = "\n".join(line for line, _ in terminal.lines(document, console.width))
+                live.update(Text("\n" + text, no_wrap=True), refresh=True)
+            await asyncio.sleep(_REFRESH_SECONDS)
+
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stderr=sys.stderr.isatty()) as live:
+        task = asyncio.create_task(refresh(live))
+        try:
+            yield
+        finally:
+            task.cancel()

@@ -1,0 +1,84 @@
+"""Prometheus metrics."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from gatord_py.analysis.tally import Tally
+from gatord_py.model.network import LATENCY_BUCKETS_NS
+from gatord_py.server import Connection, Disconnected, Server
+
+_BOUNDS = [*(str(ns / 1e9) for ns in LATENCY_BUCKETS_NS.tolist()), "+Inf"]
+
+
+def registry_for(server: Server) -> CollectorRegistry:
+    registry = CollectorRegistry(auto_describe=False)
+    registry.register(_ServerCollector(server))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class _ServerCollector(Collector):
+    def __init__(self, server: Server) -> None:
+        self._server, self._tally = server, Tally()
+        server.on(Disconnected, self._departed)
+
+    async def _departed(self, connection: Connection, _: Disconnected) -> None:
+        self._tally.update(connection.stream)
+
+    def collect(self) -> Iterator[Metric]:
+        for connection in self._server.connections:
+            self._tally.update(connection.stream)
+        yield from self._networks()
+        yield from self._counters()
+        yield from self._health()
+
+    def _networks(self) -> Iterator[Metric]:
+        labels = ["program", "network"]
+        latency = HistogramMetricFamily(
+            "gatord_inference_duration_seconds", "Latency of complete inferences.", labels=labels
+        )
+        layers = CounterMetricFamily(
+            "gatord_layer_seconds", "Time in each layer.", labels=[*labels, "layer", "index", "backend"]
+        )
+        for key, tally in self._tally.networks.items():
+            latency.add_metric(
+                key, list(zip(_BOUNDS, np.cumsum(tally.buckets).tolist(), strict=True)), tally.latency_ns / 1e9
+            )
+            for layer, ns in tally.layer_ns.items():
+                layers.add_metric((*key, *layer), ns / 1e9)
+        lost = CounterMetricFamily(
+            "gatord_lost_inferences", "Inferences that arrived incomplete, or are missing.", labels=["kind"]
+        )
+        for kind, count in self._tally.loss.items():
+            lost.add_metric([kind], count)
+        yield from (latency, layers, lost)
+
+    def _counters(self) -> Iterator[Metric]:
+        labels = ["program", "category", "name", "core"]
+        deltas = CounterMetricFamily("gatord_device_events", "The sum of a client's delta counter.", labels=labels)
+        levels = GaugeMetricFamily(
+            "gatord_device_level", "The latest value of a client's absolute counter.", labels=labels
+        )
+        for key, value in self._tally.counters.items():
+            (levels if key[4] else deltas).add_metric(key[:4], value)
+        yield from (deltas, levels)
+
+    def _health(self) -> Iterator[Metric]:
+        server, connections = self._server, self._server.connections
+        backlog = sum(each.backlog.received - each.backlog.decoded for each in connections)
+        stalls = server.sessions.stalls + sum(each.backlog.stalls for each in connections)
+        yield GaugeMetricFamily("gatord_clients", "Clients connected now.", len(connections))
+        yield GaugeMetricFamily("gatord_backlog_bytes", "Bytes read but not yet decoded.", backlog)
+        yield CounterMetricFamily("gatord_connections", "Clients served.", server.model.streams_opened)
+        yield CounterMetricFamily("gatord_received_bytes", "Bytes taken for decoding.", server.sessions.bytes)
+        yield CounterMetricFamily("gatord_protocol_errors", "Streams that ended in a fault.", server.sessions.faults)
+        yield CounterMetricFamily("gatord_read_stalls", "Times that a read waited for memory.", stalls)
+        if capture := server.capture:
+            yield GaugeMetricFamily("gatord_capture_bytes", "Size of the capture.", capture.size)
+            yield GaugeMetricFamily(
+                "gatord_capture_short", "1 if some data could not be recorded.", int(bool(capture.failure))
+            )
