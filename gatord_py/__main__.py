@@ -1,0 +1,3 @@
+from gatord_py.cli.main import main
+
+main()

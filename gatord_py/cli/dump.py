@@ -1,0 +1,50 @@
+import sys
+from pathlib import Path
+
+import click
+
+from gatord_py.cli import files, options, runtime
+from gatord_py.errors import ExitStatus, NoDataError, ProtocolError
+from gatord_py.text import printable
+
+
+@click.command()
+@click.argument("capture", type=options.PATH)
+@click.option("--format", "form", type=click.Choice(["text", "jsonl"]), default="text")
+@click.option("--strict", is_flag=True, help="Check the client against the protocol; exit 1 on a violation.")
+@click.option("-q", "--quiet", is_flag=True, help="With --strict, print only its findings.")
+def dump(capture: Path, form: str, strict: bool, quiet: bool) -> ExitStatus:
+    """Print each packet and message, with its offset."""
+    runtime.prepare()
+    from gatord_py.analysis.conformance import Conformance
+    from gatord_py.analysis.listing import Lister
+    from gatord_py.capture.reader import raw_streams
+    from gatord_py.views import dump as view
+
+    streams, remarks, status = raw_streams(capture)[1], [], ExitStatus.OK
+    if not any(stream.size for stream in streams):
+        raise NoDataError(f"{capture} is empty")
+    for number, stream in enumerate(streams, 1):
+        lister, conformance, name = Lister(), Conformance(), str(stream.info.file)
+        if form == "text" and len(streams) > 1 and not quiet:
+            print(f"stream {number}: {printable(name)}")
+        try:
+            for item in (item for chunk in stream.chunks() for item in lister.feed(chunk)):
+                if strict:
+                    conformance.see(item)
+                if not quiet:
+                    sys.stdout.write(f"{view.text_line(item) if form == 'text' else view.json_line(number, item)}\n")
+            lister.close()
+        except ProtocolError as error:
+            conformance.violation("malformed stream", error.cause, error.offset)
+            if not strict:
+                files.warn([f"{name}, {error}"])
+                status = ExitStatus.BAD_INPUT
+        remarks += [(name, remark) for remark in conformance.finish()] if strict else []
+    if not strict:
+        return status
+    if form == "jsonl":
+        sys.stdout.writelines(f"{view.remark_line(name, remark)}\n" for name, remark in remarks)
+    else:
+        files.write_result(None, "table", view.remarks_document(remarks), dict)
+    return ExitStatus.FAILED if any(remark.violation for _, remark in remarks) else ExitStatus.OK

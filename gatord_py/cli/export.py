@@ -1,0 +1,109 @@
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gatord_py.cli import files, options, runtime
+from gatord_py.errors import NoDataError, UsageError
+from gatord_py.extras import require
+
+if TYPE_CHECKING:
+    from gatord_py.analysis.columns import Slice
+    from gatord_py.api import Capture
+
+_LONG_EXPORT_ROWS = 200_000
+
+
+@click.command()
+@click.argument("capture", type=options.PATH)
+@click.option("--to", "form", required=True, type=click.Choice(["perfetto", "chrome", "csv", "parquet", "apc"]))
+@click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE")
+@options.force
+def export(capture: Path, form: str, output: Path, force: bool) -> None:
+    """Convert a capture for another tool.
+
+    With csv and parquet, counter samples go to a second file: -o run.csv also writes run.counters.csv.
+    """
+    runtime.prepare()
+    from gatord_py.analysis.advice import why_no_inferences
+    from gatord_py.analysis.report import warnings_of
+
+    if form in ("perfetto", "parquet"):
+        require(form)
+    paths = (
+        [output, output.with_name(f"{output.stem}.counters{output.suffix}")] if form in ("csv", "parquet") else [output]
+    )
+    if form == "apc":
+        if capture.resolve() == (output := apc_path(output, force)).resolve():
+            raise UsageError("a capture cannot be exported onto itself")
+        paths = [output]
+    else:
+        for path in paths:
+            files.check_free(path, force)
+    opened = files.read_capture(capture)
+    files.warn(warnings_of(opened.streams, opened.manifest))
+    rows = sum(len(network.executions) for network in opened.networks) + sum(
+        len(s.counters.samples) for s in opened.streams
+    )
+    if not rows and not opened.model.inference_count:
+        raise NoDataError(why_no_inferences(opened.streams))
+    if form == "apc":
+        write_apc(opened, output)
+    else:
+        with ExitStack() as stack:
+            advance = stack.enter_context(files.progress_bar("Writing", rows, rows > _LONG_EXPORT_ROWS))
+            _write(opened, form, [stack.enter_context(files.replacing(path)) for path in paths], advance)
+    files.warn([f"wrote {' and '.join(map(str, paths))}"])
+
+
+def _write(capture: "Capture", form: str, paths: list[Path], advance: Callable[[int], None]) -> None:
+    if form == "perfetto":
+        from gatord_py.views.export import perfetto
+
+        perfetto.write(paths[0], capture.streams, advance)
+    elif form == "chrome":
+        from gatord_py.views.export import chrome
+
+        chrome.write(paths[0], capture.streams, advance)
+    else:
+        from gatord_py.analysis import columns
+        from gatord_py.views.export import tables
+
+        def counted(slices: Iterable["Slice"]) -> Iterator["Slice"]:
+            for part in slices:
+                yield part
+                advance(len(part["stream"]))
+
+        write = tables.write_csv if form == "csv" else tables.write_parquet
+        sources = (
+            (columns.execution_slices, columns.EXECUTION_COLUMNS),
+            (columns.sample_slices, columns.SAMPLE_COLUMNS),
+        )
+        for path, (slices, dtypes) in zip(paths, sources, strict=True):
+            write(path, *tables.with_tags(counted(slices(capture.streams)), dtypes, capture.manifest.tags))
+
+
+def apc_path(output: Path, force: bool) -> Path:
+    """The folder to write, with `.apc` added as gatord does. Unlike gatord, it deletes nothing."""
+    from gatord_py.capture.apc import DATA_NAME
+
+    folder = output if output.suffix == ".apc" else Path(f"{output}.apc")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if not (folder / DATA_NAME).exists():
+            raise UsageError(f"{folder} exists and is not an .apc capture; name another folder")
+        if not force:
+            raise UsageError(f"{folder} already holds a capture; name another folder, or replace it with --force")
+    return folder
+
+
+def write_apc(capture: "Capture", folder: Path) -> None:
+    from gatord_py.capture import apc_writer
+
+    folder.mkdir(parents=True, exist_ok=True)
+    size = sum(stream.size for stream in capture.raw)
+    with ExitStack() as stack:
+        advance = stack.enter_context(files.progress_bar("Writing", size, size > files.LONG_READ_BYTES))
+        paths = {name: stack.enter_context(files.replacing(folder / name)) for name in apc_writer.FILE_NAMES}
+        apc_writer.write(paths, capture.manifest, capture.raw, capture.model, advance)

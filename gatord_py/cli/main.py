@@ -1,0 +1,70 @@
+"""The `gatord-py` command, and the one place where errors become messages and exit statuses."""
+
+import io
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from gatord_py.cli import check, compare, doctor, dump, export, files, gatord, relay, replay, report, run, serve
+from gatord_py.errors import ExitStatus, GatordError
+
+_OWN_FLAGS = ("-h", "--help", "--version")
+
+
+class _Group(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # gatord has no subcommands, so a leading flag is one of its.
+        if args and args[0].startswith("-") and args[0] not in _OWN_FLAGS:
+            args = ["gatord", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+        except GatordError as error:
+            status = _fail(str(error), error.status)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 128 + signal.SIGPIPE
+        except OSError as error:
+            status = _fail(
+                f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", ExitStatus.BAD_INPUT
+            )
+        except KeyboardInterrupt:
+            status = 128 + signal.SIGINT
+        ctx.exit(int(status or 0))
+
+
+def _fail(message: str, status: ExitStatus) -> ExitStatus:
+    files.complain(message)
+    return status
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="gatord-py", prog_name="gatord-py")
+def main() -> None:
+    """Profile Arm NN: which layer is slow, and did a change make it slower?
+
+    \b
+    gatord-py demo                     try it, with no Arm NN
+    gatord-py run -- ./my_armnn_app    where the time went
+
+    Exit status: 0 fine; 1 a regression, a broken budget or a protocol violation; 2 bad usage or
+    unreadable input; 3 not enough data to tell.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+for _command in (
+    run.run, run.demo, serve.serve, report.report, compare.compare, check.check, export.export,
+    dump.dump, replay.replay, relay.relay, doctor.doctor, serve.health, gatord.gatord,
+):  # fmt: skip
+    main.add_command(_command)

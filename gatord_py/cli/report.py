@@ -1,0 +1,82 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gatord_py.analysis.query import DEFAULT_TOP, GROUPINGS, SORT_KEYS, Query
+from gatord_py.cli import files, options, runtime
+from gatord_py.errors import NoDataError
+
+if TYPE_CHECKING:
+    from gatord_py.api import Capture
+
+
+@click.command()
+@click.argument("capture", type=options.PATH)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv", "markdown", "html"]),
+    help="[default: table, or by the ending of -o]",
+)
+@options.warmup
+@click.option("--by", type=click.Choice(GROUPINGS), default="layer", help="What a row is.")
+@click.option("--sort", type=click.Choice(SORT_KEYS), help="Order of the rows.  [default: share]")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"Show N rows and one for the rest; 0 is all.  [default: {DEFAULT_TOP}]",
+)
+@click.option("--network", type=int, metavar="N", help="Only this network.")
+@click.option("--layer", multiple=True, metavar="GLOB", help="Only layers that match; repeatable.")
+@click.option("--since", type=options.TIME, help="Only from this long after each run's first inference.")
+@click.option("--until", type=options.TIME, help="Only up to this long after it.")
+@options.output_file
+def report(capture: Path, form: str | None, output: Path | None, force: bool, **choices: Any) -> None:
+    """Show where the time went in a capture.
+
+    CAPTURE is a capture folder, a bare stream, or an .apc folder of gatord's.
+    """
+    runtime.prepare()
+    query, form = Query(**choices), form or files.format_of(output)
+    files.check_free(output, force)
+    if form == "html":
+        files.check_page_output(output)
+    show_report(files.read_capture(capture), query, form, output, title=capture.resolve().name, counters_suffice=True)
+
+
+def show_report(
+    capture: "Capture",
+    query: Query,
+    form: str = "table",
+    output: Path | None = None,
+    *,
+    title: str = "",
+    counters_suffice: bool = False,
+) -> None:
+    """Raises `NoDataError`, after showing what there is, if no inference is among it."""
+    from gatord_py.analysis.advice import why_no_inferences
+    from gatord_py.analysis.report import build_report
+    from gatord_py.views.report import report_document, write_csv
+
+    if form == "csv" and query.top is None:
+        query = replace(query, top=0)
+    result = build_report(capture.streams, capture.manifest, query, per_stream=form == "json")
+    if form == "html":
+        from gatord_py.views import page
+
+        files.write_text(output, page.render({"captures": [page.capture_view(title, capture.streams, result, query)]}))
+    elif form == "csv":
+        with files.text_output(output) as out:
+            write_csv(result, out)
+        files.warn(result.warnings)
+    else:
+        files.write_result(output, form, report_document(result, query), result.to_dict)
+
+    if not any(network.inferences.count for network in result.networks):
+        if capture.model.inference_count:
+            raise NoDataError("No inference is left by these options.")
+        if not (counters_suffice and result.counters):
+            raise NoDataError(why_no_inferences(capture.streams))

@@ -1,0 +1,187 @@
+import gc
+import logging
+import sys
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gatord_py.address import ARMNN_SOCKET, Address, TcpAddress, UnixAddress
+from gatord_py.cli import options, runtime
+from gatord_py.errors import ExitStatus, UsageError
+
+if TYPE_CHECKING:
+    from gatord_py.server import Server
+
+log = logging.getLogger("gatord_py")
+
+_TCP = options.Parsed("[host:]port", TcpAddress.parse)
+
+
+class _FromEnvironment(click.Command):
+    """Each option can come from GATORD_PY_<its long name>."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for option in self.params:
+            option.envvar = "GATORD_PY_" + option.opts[-1].lstrip("-").replace("-", "_").upper()
+
+
+def _listening(function: options.F) -> options.F:
+    return options.together(
+        click.option(
+            "--socket",
+            "sockets",
+            multiple=True,
+            is_flag=False,
+            flag_value=ARMNN_SOCKET,
+            type=options.Parsed("[address]", UnixAddress),
+            help="@name or a file path; repeatable. Alone, or with no other address, it is Arm NN's socket.",
+        ),
+        click.option(
+            "--tcp", multiple=True, type=_TCP, help="A TCP port, on loopback unless a host is given; repeatable."
+        ),
+        click.option("-n", "--namespace", metavar="NAME", help="The same as --socket @NAME."),
+    )(function)
+
+
+def _addresses(sockets: tuple[UnixAddress, ...], tcp: tuple[TcpAddress, ...], namespace: str | None) -> list[Address]:
+    named = [UnixAddress("@" + namespace.removeprefix("@"))] if namespace else []
+    return list(dict.fromkeys([*sockets, *named, *tcp])) or [UnixAddress()]
+
+
+@dataclass(frozen=True)
+class _Display:
+    echo: bool
+    log_format: str
+    http: TcpAddress | None
+    http_host: tuple[str, ...]
+    max_duration: float | None
+
+
+@click.command(cls=_FromEnvironment)
+@_listening
+@click.option("-o", "--output", type=options.PATH, metavar="DIR", help="Record here. An existing capture is added to.")
+@click.option(
+    "--max-size", type=options.SIZE, default="4GB", help="Stop recording when the capture is this large; 0 is no limit."
+)
+@click.option("--rotate", is_flag=True, help="At --max-size, delete the oldest finished streams instead.")
+@click.option(
+    "--timeline/--no-timeline",
+    default=None,
+    help="Switch the per-layer timeline on or off.  [default: the application's choice]",
+)
+@options.recording
+@click.option(
+    "-f",
+    "--file",
+    type=options.PATH,
+    metavar="FILE",
+    help="Send each client exactly the commands in this GatordMock file.",
+)
+@click.option("-e", "--echo", is_flag=True, help="Print each packet, as `dump` does.")
+@click.option("--http", type=_TCP, help="Serve the live page, a JSON API and /metrics.")
+@click.option(
+    "--http-host",
+    multiple=True,
+    type=options.TEXT,
+    metavar="NAME",
+    help="A further name that HTTP clients may use; repeatable.",
+)
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
+def serve(
+    sockets: Any,
+    tcp: Any,
+    namespace: str | None,
+    output: Path | None,
+    max_size: int,
+    rotate: bool,
+    timeline: bool | None,
+    counters: list[str] | None,
+    period: str,
+    tags: Any,
+    file: Path | None,
+    **shown: Any,
+) -> ExitStatus:
+    """Serve any number of clients, until stopped.
+
+    Each option can also come from a variable: --max-size from GATORD_PY_MAX_SIZE, and so on.
+    """
+    runtime.prepare()
+    import uvloop
+
+    from gatord_py.capture.manifest import Manifest
+    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.extras import require
+    from gatord_py.server import Server
+    from gatord_py.server.command_file import read_command_file
+    from gatord_py.server.listeners import Listener
+    from gatord_py.views.logs import start_logging
+
+    display = _Display(**shown)
+    start_logging(display.log_format)
+    if file and (counters or timeline is not None):
+        raise UsageError("with --file the server sends only what the file says: use SET, ENABLE or DISABLE there")
+    commands = read_command_file(file) if file else None
+    if display.http:
+        require("http")
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(Listener.bind(address)) for address in _addresses(sockets, tcp, namespace)]
+        capture = None
+        if output:
+            capture = stack.enter_context(
+                CaptureWriter(output, Manifest.here(dict(tags)), if_exists="append", max_bytes=max_size, rotate=rotate)
+            )
+        server = Server(
+            listeners=listeners, output=capture, counters=counters, period=period, timeline=timeline, commands=commands
+        )
+        uvloop.run(_serve(server, display))
+    return ExitStatus.BAD_INPUT if capture and capture.failure else ExitStatus.OK
+
+
+async def _serve(server: "Server", display: _Display) -> None:
+    import asyncio
+
+    from rich.console import Console
+
+    from gatord_py.launch.lifetime import on_signals, until
+    from gatord_py.views.echo import Echo
+    from gatord_py.views.live import live_table, report_departures
+
+    stop, console = asyncio.Event(), Console(file=sys.stdout)
+    report_departures(server, display.log_format == "json", console)
+    if display.echo:
+        Echo(server, sys.stdout)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(on_signals(lambda _: stop.set()))
+        if display.http:
+            from gatord_py.views.http import serving_http
+
+            log.info(
+                "the live page is at %s",
+                await stack.enter_async_context(serving_http(server, display.http, display.http_host)),
+            )
+        # A full collection stops the reading threads too, so what start-up made is put out of its reach.
+        gc.freeze()
+        await stack.enter_async_context(server)
+        recording = f", recording to {server.capture.path}" if server.capture else ""
+        log.info("listening on %s%s", " and ".join(map(str, server.addresses)), recording)
+        if console.is_terminal and display.log_format == "text" and not display.echo:
+            await stack.enter_async_context(live_table(server.model, console))
+        await until(stop, display.max_duration)
+        log.info("stopping")
+
+
+@click.command(cls=_FromEnvironment)
+@_listening
+def health(sockets: Any, tcp: Any, namespace: str | None) -> ExitStatus:
+    """Exit 0 if a server is listening, and 1 if not: a container's health check."""
+    for address in _addresses(sockets, tcp, namespace):
+        try:
+            address.connect(timeout=2).close()
+        except OSError as error:
+            click.echo(f"gatord-py: nothing answers on {address}: {error.strerror or error}", err=True)
+            return ExitStatus.FAILED
+    return ExitStatus.OK

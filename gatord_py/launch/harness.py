@@ -1,0 +1,146 @@
+"""A server for a test: what the `gatord` fixture gives. It has its own thread, so sync and async tests share it."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Thread
+from typing import Any, TypeVar
+
+import uvloop
+
+from gatord_py import api
+from gatord_py.address import ARMNN_SOCKET
+from gatord_py.analysis.budgets import Check
+from gatord_py.analysis.compare import Comparison
+from gatord_py.capture.writer import CaptureWriter
+from gatord_py.errors import WaitTimeoutError
+from gatord_py.launch.family import Family
+from gatord_py.launch.isolate import private_namespace
+from gatord_py.model import EVERYTHING, Model
+from gatord_py.server import Server
+from gatord_py.views.terminal import as_text
+from gatord_py.views.verdicts import check_document, comparison_document
+from gatord_py.wire import Command
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+_SETTLE_SECONDS = 10.0
+
+
+class Harness:
+    def __init__(self, path: Path, *, isolate: bool = False, timeline: bool | None = True, **options: Any) -> None:
+        self.path = path
+        self.address = f"@gatord-py-test-{secrets.token_hex(8)}"  # for a Python device; Arm NN's is served too
+        self._family = Family()
+        self._prefix: Sequence[str] = []
+        with ExitStack() as stack:
+            sockets, listeners = [self.address, ARMNN_SOCKET], []
+            if isolate:
+                namespace = stack.enter_context(private_namespace())
+                sockets, listeners, self._prefix = [self.address], [namespace.listener], namespace.prefix
+            self._writer = stack.enter_context(CaptureWriter(path))
+            self.server = Server(
+                socket=sockets,
+                listeners=listeners,
+                output=self._writer,
+                timeline=timeline,
+                retention=EVERYTHING,
+                admit=self._family.admit,
+                **options,
+            )
+            self._loop = uvloop.new_event_loop()
+            stack.callback(self._loop.close)
+            thread = Thread(target=self._loop.run_forever, name="gatord-fixture", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
+            self._call(self.server.__aenter__())
+            stack.callback(lambda: self._call(self.server.__aexit__()))
+            self._stack = stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @property
+    def model(self) -> Model:
+        """Changing while a client is connected: read it after `run`, or in a condition of `wait_for`."""
+        return self.server.model
+
+    def run(
+        self, command: Sequence[PathLike], *, timeout: float = 120, check: bool = True, **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command to its end, and wait until all that it sent is in the model. Options are `subprocess.run`'s."""
+        before = set(self.server.clients)
+        environment = {**(options.pop("env", None) or os.environ), **self._family.environment}
+        options = (
+            {"stdout": subprocess.PIPE, "text": True} | options
+            if "capture_output" not in options
+            else {"text": True} | options
+        )
+        try:
+            result = subprocess.run([*self._prefix, *command], env=environment, timeout=timeout, check=check, **options)
+        except subprocess.TimeoutExpired:
+            raise WaitTimeoutError(
+                f"{command[0]} was still running after {timeout:g} s. What arrived:\n{self.model.summary()}"
+            ) from None
+        self._call(self._settled(before))
+        self._writer.run += 1
+        return result
+
+    async def run_async(self, command: Sequence[PathLike], **options: Any) -> subprocess.CompletedProcess[str]:
+        return await asyncio.to_thread(self.run, command, **options)
+
+    def wait_for(self, condition: Callable[[Model], T], timeout: float = 10) -> T:
+        """Wait until `condition(model)` is true. On a time-out the error says what did arrive."""
+        return self._call(self.server.wait_for(condition, timeout))
+
+    async def wait_for_async(self, condition: Callable[[Model], T], timeout: float = 10) -> T:
+        return await asyncio.to_thread(self.wait_for, condition, timeout)
+
+    def send(self, *commands: Command) -> None:
+        """Send commands to every connected client."""
+
+        async def send() -> None:
+            await self.server.wait_for(lambda _: self.server.connections)
+            for connection in self.server.connections:
+                await connection.send(*commands)
+
+        self._call(send())
+
+    def capture(self) -> api.Capture:
+        """All that has been recorded so far."""
+        self._writer.sync()
+        return api.open(self.path)
+
+    def check(self, budgets: PathLike | dict[str, Any], **options: Any) -> Check:
+        """Fail the test unless the capture is within these budgets."""
+        __tracebackhide__ = True
+        result = self.capture().check(budgets, **options)
+        if result.status:
+            raise AssertionError(as_text(check_document(result)))
+        return result
+
+    def compare(self, base: PathLike | api.Capture, **options: Any) -> Comparison:
+        """Fail the test if this capture is slower than `base`, or if that cannot be told."""
+        __tracebackhide__ = True
+        result = (base if isinstance(base, api.Capture) else api.open(base)).compare(self.capture(), **options)
+        if result.status:
+            raise AssertionError(as_text(comparison_document(result)))
+        return result
+
+    async def _settled(self, earlier: set[Any]) -> None:
+        deadline = self._loop.time() + _SETTLE_SECONDS
+        while self._loop.time() < deadline:
+            await asyncio.sleep(0.01)
+            if not any(
+                each.peer.pid != os.getpid() and not each.intake.discarding
+                for each in set(self.server.clients) - earlier
+            ):
+                return
+
+    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -1,0 +1,31 @@
+"""Recording two commands by turns, so that a machine's drift hits both alike."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+
+from gatord_py.capture.writer import CaptureWriter
+from gatord_py.errors import UsageError
+from gatord_py.launch.run import Stage
+from gatord_py.text import printable
+
+_SHOWN_OUTPUT_BYTES = 2000
+
+
+async def record_by_turns(
+    stage: Stage, sides: Sequence[tuple[Sequence[str], CaptureWriter]], rounds: range, advance: Callable[[int], None]
+) -> None:
+    for number in rounds:
+        # A B, then B A: neither is always the one that runs on a machine that the other has warmed.
+        for command, capture in sides[:: -1 if number % 2 else 1]:
+            with tempfile.TemporaryFile() as output:
+                outcome = await stage.record(command, capture, output=output)
+                if outcome.interrupted:
+                    raise KeyboardInterrupt
+                if outcome.status:
+                    output.seek(max(output.seek(0, os.SEEK_END) - _SHOWN_OUTPUT_BYTES, 0))
+                    last_words = map(printable, output.read().decode(errors="replace").splitlines())
+                    raise UsageError(
+                        "\n".join([f"`{printable(command[-1])}` ended with status {outcome.status}", *last_words])
+                    )
+            advance(1)

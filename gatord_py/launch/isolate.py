@@ -1,0 +1,53 @@
+"""A private network namespace, where Arm NN's fixed socket name belongs to one job alone."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gatord_py.address import UnixAddress
+from gatord_py.errors import ListenError
+from gatord_py.server.listeners import Listener
+
+_HOLDER = Path(__file__).with_name("namespace_holder.py")
+_AS_ROOT: tuple[list[str], list[str]] = ([], [])
+# A user namespace grants the right to make the other, and the command keeps its own user id.
+_AS_USER = (["--user", "--map-current-user", "--keep-caps"], ["--user", "--preserve-credentials"])
+
+
+@dataclass(frozen=True)
+class Namespace:
+    listener: Listener
+    prefix: Sequence[str]  # runs a command inside
+
+
+@contextmanager
+def private_namespace() -> Iterator[Namespace]:
+    """A helper process makes it, since a process that has threads cannot enter a user namespace."""
+    if not (shutil.which("unshare") and shutil.which("nsenter")):
+        raise ListenError("cannot isolate: `unshare` and `nsenter` are not installed; they come with util-linux")
+    address, complaint = UnixAddress(), ""
+    for make, enter in (_AS_ROOT, _AS_USER) if os.geteuid() == 0 else (_AS_USER,):
+        ours, theirs = socket.socketpair()
+        command = ["unshare", "--net", *make, sys.executable, "-I", "-S", str(_HOLDER), address.sockaddr.hex()]
+        with (
+            subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.PIPE, start_new_session=True) as holder,
+            ours,
+        ):
+            theirs.close()
+            if descriptors := socket.recv_fds(ours, 1, 1)[1]:
+                os.set_inheritable(descriptors[0], False)
+                listener = Listener(address, socket.socket(fileno=descriptors[0]))
+                yield Namespace(listener, ["nsenter", "--target", str(holder.pid), "--net", *enter, "--"])
+                return
+            complaint = holder.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+    raise ListenError(
+        f"cannot isolate: this system does not let this user make a network namespace ({complaint}). "
+        "Allow unprivileged user namespaces (the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone "
+        "and kernel.apparmor_restrict_unprivileged_userns), run as root, or give each job a container of its own."
+    )

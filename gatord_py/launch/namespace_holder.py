@@ -1,0 +1,24 @@
+"""Runs inside a new network namespace: hands a listening socket out, then keeps the namespace alive."""
+
+import fcntl
+import socket
+import struct
+import sys
+
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+
+
+def main() -> None:
+    # Loopback starts down, and a command may well use it.
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+        fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    parent = socket.socket(fileno=0)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(bytes.fromhex(sys.argv[1]))
+        listener.listen(socket.SOMAXCONN)
+        socket.send_fds(parent, [b"!"], [listener.fileno()])
+    parent.recv(1)
+
+
+if __name__ == "__main__":
+    main()
