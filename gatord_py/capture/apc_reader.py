@@ -26,12 +26,14 @@ from gatord_py.wire import (
     Device,
     Order,
     PeriodicCapture,
+    PeriodicSelection,
     StreamMetadata,
 )
 from gatord_py.wire.framing import HEADER_BYTES, detect_order
 
 _IN_MEMORY_BYTES = 4 << 20
 _MOST_CORES = 256
+_PERIOD_US = 10_000  # what Arm NN makes of the 1 ms that gatord always asks for
 _TITLE = re.compile(r"(.*?)(?: \(([^()]*)\))?(?: \[([^\[\]]*)\])?", re.DOTALL)
 _SHARED = StreamMetadata(0, software="gatord", process_name="counters of all processes")
 
@@ -201,6 +203,7 @@ def _add_counters(stream: Rebuilt, counters: dict[int, _Described], samples: lis
         tuple(Category(name, tuple(records)) for name, records in categories.items()),
     )
     stream.add(directory.build(stream.order))
+    stream.add(PeriodicSelection(_PERIOD_US, tuple(range(uid))).build(stream.order))
     for time, together in groupby(samples, key=lambda sample: sample[0]):
         values = tuple((uids[key] + core, value) for _, key, core, value in together)
         stream.add(PeriodicCapture(time, values).build(stream.order))

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -20,6 +21,7 @@ log = logging.getLogger("gatord_py")
 
 _SYNC_SECONDS = 0.5
 _RESERVE_BYTES = 256 << 10
+_RESUME_BYTES = 64 << 20
 # A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
 _MANIFEST_DUTY = 0.02
 
@@ -81,6 +83,7 @@ class CaptureWriter:
         self._changed, self._closing = threading.Event(), threading.Event()
         self._manifest_due: float | None = None
         self._manifest_earliest = 0.0
+        self._disk_error: str | None = None
         self._rotated_to = 0  # how far into `_finished` streams have been deleted
         try:
             self._folder, self.manifest = layout.claim(self.path, manifest or Manifest.here(), if_exists)
@@ -141,6 +144,9 @@ class CaptureWriter:
 
     def make_room(self, size: int) -> None:
         with self._lock:
+            # The little that giving up the reserve has freed is for the manifest.
+            if self._disk_error and shutil.disk_usage(self.path).free < _RESUME_BYTES:
+                raise CaptureError(self._disk_error)
             while self._max_bytes and self.size + size > self._max_bytes:
                 if not (self._rotate and self._delete_oldest()):
                     raise CaptureError(f"the capture reached its size limit of {format_size(self._max_bytes)}")
@@ -148,6 +154,8 @@ class CaptureWriter:
     def fail(self, info: StreamInfo | None, error: OSError | CaptureError) -> None:
         cause = f"recording stopped: {error.strerror if isinstance(error, OSError) else error}"
         with self._lock:
+            if isinstance(error, OSError):
+                self._disk_error = error.strerror
             if info:
                 info.short = cause
             if self.failure is None:

@@ -1,7 +1,10 @@
 import gc
 import logging
+import os
+import signal
 import sys
-from contextlib import AsyncExitStack, ExitStack
+import time
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -138,7 +141,22 @@ def serve(
             listeners=listeners, output=capture, counters=counters, period=period, timeline=timeline, commands=commands
         )
         uvloop.run(_serve(server, display))
+    if os.getpid() == 1:
+        _outlast_clients()
     return ExitStatus.BAD_INPUT if capture and capture.failure else ExitStatus.OK
+
+
+def _outlast_clients() -> None:
+    """When a container's first process ends, so do those that keep Arm NN's sockets open."""
+    from gatord_py.server.keeper import still_keeping
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        if still_keeping():
+            log.warning("the capture is finished; waiting for Arm NN to end, since it aborts if its socket closes")
+        while still_keeping():
+            time.sleep(0.1)
 
 
 async def _serve(server: "Server", display: _Display) -> None:

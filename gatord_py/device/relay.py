@@ -24,6 +24,8 @@ DEFAULT_BUFFER_MB = 128
 # The first packets say what all the others mean, so they are kept however full the buffer is.
 OPENING_BYTES = 256 << 10
 TIMEVAL = struct.pack("ll", 0, 50_000)
+# Arm NN dies if its socket closes. This holds a copy, and drains it once the relay has ended or been killed.
+KEEPER = "read -r _; until cat <&1 >/dev/null; do sleep 1 || exit; done"
 
 
 def say(message: str) -> None:
@@ -57,7 +59,15 @@ class Client:
         self.received = self.forwarded = self.queued = 0
         self.last_data = time.monotonic()
         self.reading = self.forwarding = True
-        self.warned = False
+        self.warned = self.left = False
+        self.keeper = subprocess.Popen(
+            ["sh", "-c", KEEPER],
+            stdin=subprocess.PIPE,
+            stdout=connection.fileno(),
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
         self.reader = threading.Thread(target=self.drain, daemon=True)
         self.sender = threading.Thread(target=self.forward, daemon=True)
 
@@ -74,9 +84,9 @@ class Client:
             except BlockingIOError:
                 continue
             except OSError:
-                break
+                chunk = b""
             if not chunk:
-                self.relay.left.add(self)
+                self.left = True
                 break
             self.last_data = time.monotonic()
             held = self.keep(held + chunk) if self.forwarding else b""
@@ -170,7 +180,7 @@ class Client:
             self.give_up("the server closed the connection")
 
     def give_up(self, why: str) -> None:
-        """Stop forwarding, but keep draining: Arm NN dies if it writes to a closed socket."""
+        """Stop forwarding, but keep draining: Arm NN dies if its socket closes."""
         with self.relay.changed:
             was_forwarding, self.forwarding = self.forwarding, False
             self.relay.changed.notify_all()
@@ -196,19 +206,17 @@ class Relay:
         self.server, self.capacity = server, capacity
         self.changed = threading.Condition()
         self.clients: set[Client] = set()
-        self.left: set[Client] = set()
         self.queued = self.dropped = 0
 
     def serve(self, listener: socket.socket) -> None:
         number = 0
         while True:
             try:
-                connection, _ = listener.accept()
+                client = Client(self, number + 1, listener.accept()[0])
             except OSError:
                 time.sleep(0.1)  # out of descriptors: the client waits in the kernel's queue
                 continue
             number += 1
-            client = Client(self, number, connection)
             self.clients.add(client)
             client.reader.start()
             client.sender.start()
@@ -220,14 +228,12 @@ class Relay:
             self.clients.remove(client)
             self.queued -= client.queued
             self.dropped += client.account()
-            if client not in self.left:
-                # It is still running, and may yet write. A `cat` drains it until it leaves.
-                with contextlib.suppress(OSError):
-                    client.connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, bytes(len(TIMEVAL)))
-                    drain = ["sh", "-c", "exec 3<&0; cat <&3 >/dev/null 2>&1 &"]
-                    subprocess.call(drain, stdin=client.connection.fileno(), start_new_session=True)
-            self.left.discard(client)
+        with contextlib.suppress(OSError):
+            client.connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, bytes(len(TIMEVAL)))
         client.connection.close()
+        if client.left:
+            client.keeper.kill()
+            client.keeper.communicate()
 
     def stop(self) -> None:
         clients, began = list(self.clients), time.monotonic()

@@ -28,18 +28,20 @@ from gatord_py.wire import Command
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
-_SETTLE_SECONDS = 10.0
+_POLL_SECONDS = 0.01
 
 
 class Harness:
-    def __init__(self, path: Path, *, isolate: bool = False, timeline: bool | None = True, **options: Any) -> None:
+    def __init__(
+        self, path: Path, *, isolate: bool = False, armnn: bool = True, timeline: bool | None = True, **options: Any
+    ) -> None:
         self.path = path
-        self.address = f"@gatord-py-test-{secrets.token_hex(8)}"  # for a Python device; Arm NN's is served too
+        self.address = f"@gatord-py-test-{secrets.token_hex(8)}"  # for a Python device
         self._family = Family()
         self._prefix: Sequence[str] = []
         with ExitStack() as stack:
-            sockets, listeners = [self.address, ARMNN_SOCKET], []
-            if isolate:
+            sockets, listeners = [self.address, ARMNN_SOCKET] if armnn else [self.address], []
+            if armnn and isolate:
                 namespace = stack.enter_context(private_namespace())
                 sockets, listeners, self._prefix = [self.address], [namespace.listener], namespace.prefix
             self._writer = stack.enter_context(CaptureWriter(path))
@@ -74,20 +76,15 @@ class Harness:
         self, command: Sequence[PathLike], *, timeout: float = 120, check: bool = True, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         """Run a command to its end, and wait until all that it sent is in the model. Options are `subprocess.run`'s."""
-        before = set(self.server.clients)
         environment = {**(options.pop("env", None) or os.environ), **self._family.environment}
-        options = (
-            {"stdout": subprocess.PIPE, "text": True} | options
-            if "capture_output" not in options
-            else {"text": True} | options
-        )
+        options = {"text": True} | ({} if "capture_output" in options else {"stdout": subprocess.PIPE}) | options
         try:
             result = subprocess.run([*self._prefix, *command], env=environment, timeout=timeout, check=check, **options)
         except subprocess.TimeoutExpired:
             raise WaitTimeoutError(
                 f"{command[0]} was still running after {timeout:g} s. What arrived:\n{self.model.summary()}"
             ) from None
-        self._call(self._settled(before))
+        self._call(self._settled())
         self._writer.run += 1
         return result
 
@@ -113,6 +110,7 @@ class Harness:
 
     def capture(self) -> api.Capture:
         """All that has been recorded so far."""
+        self._call(self._settled())
         self._writer.sync()
         return api.open(self.path)
 
@@ -132,15 +130,11 @@ class Harness:
             raise AssertionError(as_text(comparison_document(result)))
         return result
 
-    async def _settled(self, earlier: set[Any]) -> None:
-        deadline = self._loop.time() + _SETTLE_SECONDS
-        while self._loop.time() < deadline:
-            await asyncio.sleep(0.01)
-            if not any(
-                each.peer.pid != os.getpid() and not each.intake.discarding
-                for each in set(self.server.clients) - earlier
-            ):
-                return
+    async def _settled(self) -> None:
+        """Wait until all that departed clients sent is recorded and decoded."""
+        await asyncio.sleep(_POLL_SECONDS)  # for one that has yet to be accepted
+        while any(client.intake.hung_up for client in list(self.server.clients)):
+            await asyncio.sleep(_POLL_SECONDS)
 
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -99,7 +99,7 @@ class Process:
     def tidy(self) -> None:
         """Judge and forget the oldest holes, so that endless loss costs no more memory."""
         if len(self.guids) > _MOST_RANGES:
-            below = int(self.guids.holes()[1][_MOST_RANGES // 2])
+            below = int(self.guids.holes()[1][-_MOST_RANGES // 2])
             self._judged = self._gaps_below(below)
             self.guids.fill(0, below)
 

@@ -20,16 +20,12 @@ class Resend:
     """Follows one description of a network. It stays empty for the one sent at load time."""
 
     def __init__(self, began: int) -> None:
-        self._latest = began
+        self._began = self._latest = began
         self._jumps: list[tuple[int, int]] = []  # between consecutive links, where a packet could fit
         self._first_list: list[tuple[int, int]] = []  # (workload, link) of the first inner layer
         self._link_counts: dict[Layer, int] = {}
         self._all_to_all: bool | None = None
         self._pairs: list[tuple[int, int, Layer]] = []  # (the link that shows it, workload, layer)
-
-    @property
-    def started(self) -> bool:
-        return bool(self._link_counts)
 
     @property
     def whole(self) -> bool:
@@ -70,13 +66,20 @@ class Resend:
 
     def release(self, guids: GuidRanges) -> Iterator[tuple[int, Layer]]:
         """The (workload, layer) pairs that have become certain."""
-        if self._all_to_all and self.whole:
-            self._jumps = []
-        elif self._jumps:
-            # A jump is harmless once the packets of other threads have filled it.
-            missing = guids.missing(*np.array(self._jumps).T).tolist()
-            self._jumps = [jump for jump, count in zip(self._jumps, missing, strict=True) if count >= _LOST_PACKET]
-        broken_at = self._jumps[0][1] if self._jumps else self._latest + 1
+        broken_at = self._broken_at(guids)
         certain = [pair for pair in self._pairs if pair[0] < broken_at]
         self._pairs = self._pairs[len(certain) :]
         return ((workload, layer) for _, workload, layer in certain)
+
+    def _broken_at(self, guids: GuidRanges) -> int:
+        """The first link that may come after a lost packet."""
+        if self._all_to_all and self.whole:
+            return self._latest + 1
+        # A resend opens after its workloads were made. If this one seems not to, its opening was lost.
+        if self._first_list and self._first_list[0][0] > self._began:
+            return 0
+        if self._jumps:
+            # A jump is harmless once the packets of other threads have filled it.
+            missing = guids.missing(*np.array(self._jumps).T).tolist()
+            self._jumps = [jump for jump, count in zip(self._jumps, missing, strict=True) if count >= _LOST_PACKET]
+        return self._jumps[0][1] if self._jumps else self._latest + 1

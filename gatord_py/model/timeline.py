@@ -42,12 +42,13 @@ class Timeline:
         self.latest_time = NONE
         self._old: OldGraph | None = None
         self._unlinked: OrderedDict[int, tuple[int, int]] = OrderedDict()
+        self._announced = False
         self._maybe_off_since: int | None = None
         process.members.append(self.progress)
 
     def announce(self) -> None:
         """A directory arrived. It comes with each activation, so the timeline may have been off till now."""
-        self._maybe_off_since = self.progress.newest
+        self._announced, self._maybe_off_since = True, self.progress.newest
 
     def add(self, messages: TimelineMessages) -> None:
         for name, count in vars(self.counts).items():
@@ -82,6 +83,10 @@ class Timeline:
         self._excuse_time_off(links.guid)
         if len(rest.guid):
             self._count_dangling(np.append(rest.head, rest.tail[rest.kind != LinkKind.LABEL]))
+            # A backend may send with the timeline off, and then no label has been declared.
+            if self._announced and not self._old:
+                roles = rest.attribute[rest.attribute < NONE].tolist()
+                self.dangling_links += sum(role not in self.labels.texts for role in roles)
         if not assembly.claimed_marks.all():
             others = Marks(*(values[~assembly.claimed_marks] for values in marks))
             self.structure.entities.add_events(others)

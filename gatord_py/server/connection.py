@@ -51,7 +51,7 @@ class Connection:
         self.greeting: list[Command] = [Acknowledge(), *greeting]
         self.info = StreamInfo(peer.name, run, started=time.time(), commands=[])
         self.backlog = Backlog(spool, self.info, loop)
-        self.intake = Intake(client, peer.name, greet=self._greet, deliver=self._deliver, chunk_bytes=chunk_bytes)
+        self.intake = Intake(client, peer, greet=self._greet, deliver=self._deliver, chunk_bytes=chunk_bytes)
         self.dropped_for_handlers = 0  # packets that a slow handler of the embedding program missed
         self.parting = False
         self._client, self._on_sent = client, on_sent
@@ -93,10 +93,10 @@ class Connection:
             PerJobSelection(object_id, choose_counters(self.stream.counters.by_uid.values(), counters).uids)
         )
 
-    async def part(self, leave_a_drain: bool) -> None:
-        """End the connection. Arm NN dies if it writes to a closed socket, so it is silenced first.
+    async def part(self, gently: bool) -> None:
+        """Switch the client's profiling off, read until it is quiet, and let it go.
 
-        One that will not go quiet is hung up on or, with `leave_a_drain`, handed to a process of its own.
+        With `gently`, one that will not go quiet is not closed on, even if it is not Arm NN.
         """
         deadline, quiet_since, silenced = time.monotonic() + _PARTING_SECONDS, time.monotonic(), False
         while self.intake.ended is None:
@@ -105,10 +105,10 @@ class Connection:
                 silenced, self.parting, quiet_since = True, True, time.monotonic()
             now = time.monotonic()
             if self._is_silent(now - max(quiet_since, self.intake.last_data)):
-                self.intake.stop(hang_up=True)
+                self.intake.stop()
                 return
             if now > deadline:
-                self.intake.stop(hang_up=not (leave_a_drain and self.order))
+                self.intake.stop(keep_open=gently and self.order is not None)
                 return
             await asyncio.sleep(0.005)
 

@@ -9,7 +9,6 @@ import logging
 import select
 import socket
 import struct
-import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -17,6 +16,8 @@ from contextlib import suppress
 
 from gatord_py import limits
 from gatord_py.errors import ProtocolError
+from gatord_py.server.keeper import Keeper, is_fragile
+from gatord_py.server.listeners import Peer
 from gatord_py.wire import Order
 from gatord_py.wire.framing import OPENING_BYTES, detect_order
 
@@ -27,16 +28,14 @@ _TIMEVAL = struct.pack("ll", 0, int(GATHER_SECONDS * 1e6))
 # The first reads return at once, so that the counter directory is answered without delay.
 _PROMPT_READS = 6
 _PROMPT_BYTES = 64 << 10
-_IDLE_POLL_MS = 500
-# A shell gives a background job no input unless it is told to.
-_DRAIN = "exec 3<&0; cat <&3 >/dev/null 2>&1 &"
+_IDLE_POLL_MS = 250
 
 
 class Intake:
     def __init__(
         self,
         client: socket.socket,
-        name: str,
+        peer: Peer,
         *,
         greet: Callable[[Order], None],
         deliver: Callable[[bytes], None],
@@ -45,19 +44,29 @@ class Intake:
         self.last_data = time.monotonic()
         self.ended: float | None = None  # Unix time
         self.discarding = False
-        self._client, self._name = client, name
+        self._client, self._peer = client, peer
         self._greet, self._deliver, self._chunk_bytes = greet, deliver, chunk_bytes
-        self._stopping = self._hand_over = False
+        self._stopping = self._keep_open = False
+        self._keeper: Keeper | None = None
         self._poller = select.poll()
         self._poller.register(client, select.POLLIN)
+
+    @property
+    def hung_up(self) -> bool:
+        """Whether the client has closed its end, even if some of its bytes are still unread."""
+        if self.ended is not None:
+            return True
+        poller = select.poll()
+        poller.register(self._client, select.POLLRDHUP)
+        return bool(poller.poll(0))
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="gatord-read", daemon=True).start()
 
-    def stop(self, hang_up: bool) -> None:
-        """Stop reading. Without `hang_up`, a `cat` takes over the socket until the client leaves."""
-        self._hand_over, self._stopping = not hang_up, True
-        if hang_up:
+    def stop(self, keep_open: bool = False) -> None:
+        """Stop reading. Arm NN's socket is always kept open for it; another client's only with `keep_open`."""
+        self._keep_open, self._stopping = keep_open, True
+        if not (keep_open or self._keeper):
             with suppress(OSError):
                 self._client.shutdown(socket.SHUT_RDWR)
 
@@ -68,14 +77,22 @@ class Intake:
                 self._client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _TIMEVAL)
                 if self._handshake():
                     self._drain()
-                if self._hand_over:
-                    self._client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, bytes(len(_TIMEVAL)))
-                    subprocess.run(
-                        ["sh", "-c", _DRAIN], stdin=self._client.fileno(), cwd="/", start_new_session=True, check=False
-                    )
+            if self._keep_open and not self._keeper:
+                self._start_keeper()
+            if self._keeper and self.hung_up:
+                self._keeper.dismiss()
+            elif self._keeper:
+                self._client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, bytes(len(_TIMEVAL)))
+                self._keeper.take_over()
         finally:
             self.ended = time.time()
             self._deliver(b"")
+
+    def _start_keeper(self) -> None:
+        try:
+            self._keeper = Keeper(self._client)
+        except OSError as error:
+            log.warning("%s may not survive the server's stopping: %s", self._peer.name, error)
 
     def _handshake(self) -> bool:
         opening, deadline = b"", time.monotonic() + limits.HANDSHAKE_SECONDS
@@ -84,7 +101,7 @@ class Intake:
                 if not (chunk := self._read(_PROMPT_BYTES, 0, deadline)):
                     if time.monotonic() > deadline:
                         log.warning(
-                            "%s was dropped: no stream metadata within %g s", self._name, limits.HANDSHAKE_SECONDS
+                            "%s was dropped: no stream metadata within %g s", self._peer.name, limits.HANDSHAKE_SECONDS
                         )
                     return False
                 opening += chunk
@@ -94,6 +111,8 @@ class Intake:
         finally:
             if opening and not self.discarding:
                 self._deliver(opening)
+        if is_fragile(self._peer, opening):
+            self._start_keeper()
         return True
 
     def _drain(self) -> None:

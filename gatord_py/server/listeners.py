@@ -100,9 +100,9 @@ class Acceptor:
     def __init__(self, listeners: list[Listener], accepted: Callable[[socket.socket, Peer], None]) -> None:
         self._listeners = listeners
         self._accepted = accepted
-        # A client takes a socket and a capture file.
+        # A client takes a socket, a capture file and its keeper's pipe.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.capacity = max(min(limits.CONNECTIONS, (descriptors - _SPARE_DESCRIPTORS) // 2), 1)
+        self.capacity = max(min(limits.CONNECTIONS, (descriptors - _SPARE_DESCRIPTORS) // 3), 1)
         self._places = threading.Semaphore(self.capacity)
         self._wake = os.eventfd(0)
         self._stopping = False

@@ -173,5 +173,5 @@ class Server:
 
     async def _part_with_all(self) -> None:
         await asyncio.to_thread(self._acceptor.stop)
-        await asyncio.gather(*(connection.part(leave_a_drain=True) for connection in list(self.clients)))
+        await asyncio.gather(*(connection.part(gently=True) for connection in list(self.clients)))
         await asyncio.gather(*self._tasks)

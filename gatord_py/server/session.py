@@ -47,7 +47,7 @@ class Sessions:
                 self.bytes += len(chunk)
                 if not stream.error and not await self._decode(connection, decoder, chunk):
                     connection.intake.discarding = True
-                    side_tasks.append(asyncio.create_task(connection.part(leave_a_drain=False)))
+                    side_tasks.append(asyncio.create_task(connection.part(gently=False)))
                 self._announce()
         finally:
             for task in side_tasks:
