@@ -1,0 +1,69 @@
+"""Whatever is done to an input, only the project's own error comes out."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatord_py.capture import apc
+from gatord_py.capture.manifest import Manifest, entry
+from gatord_py.model import StreamInfo
+from tests import fuzz
+from tests.support import DATA, report
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+EXTREMES = [b"\xff" * 8, bytes(8), b"\xff" * 7 + b"\x7f", bytes(7) + b"\x80", b"\1\0\0\0", b"\3", b"9e999"]
+
+
+@pytest.mark.parametrize("target", fuzz.TARGETS)
+@settings(max_examples=200)
+@given(data=st.data())
+def test_damaged_input(target, data):
+    damaged = bytearray(data.draw(st.sampled_from(fuzz.samples(target))))
+    random = data.draw(st.randoms(use_true_random=True))
+    for patch in data.draw(
+        st.lists(st.sampled_from(EXTREMES) | st.binary(min_size=1, max_size=4), min_size=1, max_size=4)
+    ):
+        at = random.randrange(len(damaged))
+        damaged[at : at + len(patch)] = patch
+    fuzz.survive(target, bytes(damaged))
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=4,
+)
+
+
+@given(st.data(), json_values)
+def test_any_value_anywhere_in_a_manifest(data, value):
+    document = json.loads(fuzz.samples("manifest")[0])
+    holder = data.draw(st.sampled_from([document, document["streams"][0], document["streams"][0]["commands"][0]]))
+    holder[data.draw(st.sampled_from(sorted(holder)))] = value
+    fuzz.survive("manifest", json.dumps(document).encode())
+
+
+@given(
+    st.dictionaries(st.text(), st.text()),
+    st.lists(st.builds(StreamInfo, st.text(), st.integers(1, 9), file=st.just("a.bin"))),
+)
+def test_a_manifest_survives_writing_and_reading(tags, streams):
+    manifest = Manifest(tags, ["app"], streams=streams)
+    with Path("m").open("w") as out:
+        manifest.write(out, map(entry, streams))
+    assert Manifest.parse(Path("m").read_bytes(), Path("m")) == manifest
+
+
+@given(st.lists(st.integers(-(1 << 63), (1 << 63) - 1)))
+def test_apc_integers(numbers):
+    cursor = apc.Cursor(apc.pack(*numbers))
+    assert [cursor.integer() for _ in numbers] == numbers
+    assert apc.pack(-2, 68, -123456) == bytes.fromhex("7e c400 c0bb78")
+
+
+def test_a_capture_of_format_1_opens_whole():
+    (stream,) = report(DATA / "format-1")["streams"]
+    assert (stream["networks"][0]["inferences"]["count"], stream["loss"]["detected"]) == (5, False)
