@@ -95,7 +95,15 @@ def test_the_dockerfile_builds_and_profiles_real_arm_nn_across_a_restart(chain_a
         ROOT,
     )
     config = json.loads(run("inspect", "--type", "image", "localhost/gatord-py"))["Docker"]["config"]
-    inside = [*network.prefix, *buildah, "run", "--isolation", "chroot", run("from", "--pull-never", "localhost/gatord-py"), "--"]
+    inside = [
+        *network.prefix,
+        *buildah,
+        "run",
+        "--isolation",
+        "chroot",
+        run("from", "--pull-never", "localhost/gatord-py"),
+        "--",
+    ]
 
     def healthy():
         return subprocess.run([*inside, *config["Healthcheck"]["Test"][1:]], capture_output=True).returncode == 0

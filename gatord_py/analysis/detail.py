@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.pools import Pool, origin_of
+from gatord_py.courtesy import give_way
 from gatord_py.model import Stream
 from gatord_py.model.columns import Ints, distinct
 
@@ -55,6 +56,7 @@ def network_detail(pool: Pool, executions: int) -> dict[str, Any]:
     for span in pool.spans:
         origin, table = origin_of(span.stream), span.network.executions
         for point in points[(points >= first) & (points < first + len(span))].tolist():
+            give_way()
             row = span.first + point - first
             start = int(span.network.inferences["start"][row])
             inference = {

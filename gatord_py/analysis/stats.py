@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py import limits
+from gatord_py.courtesy import give_way
 from gatord_py.model.columns import Ints
 
 _VALUE_BITS = limits.SPAN_NS.bit_length() - 1
@@ -34,6 +35,7 @@ class Stats:
     def of_sorted(cls, values: Ints) -> "Stats":
         if not (count := len(values)):
             return cls()
+        give_way()
         ranks = [0, (count - 1) // 2, count // 2, -(-count * 90 // 100) - 1, -(-count * 99 // 100) - 1, -1]
         least, lower, upper, p90, p99, greatest = values[ranks].tolist()
         median = (lower + upper) / 2 if (lower + upper) % 2 else (lower + upper) // 2
@@ -73,5 +75,6 @@ def robust_spread(values: NDArray[Any]) -> float:
 
 def median(values: NDArray[Any]) -> float:
     # np.median imports numpy.ma, which costs more than a small report.
+    give_way()
     ordered = np.sort(values)
     return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2

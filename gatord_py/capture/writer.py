@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gatord_py.capture import folder as layout
 from gatord_py.capture.manifest import FILE_NAME, Manifest, entry
+from gatord_py.courtesy import give_way
 from gatord_py.errors import CaptureError
 from gatord_py.model import StreamInfo
 from gatord_py.units import format_size
@@ -20,6 +21,7 @@ from gatord_py.units import format_size
 log = logging.getLogger("gatord_py")
 
 _SYNC_SECONDS = 0.5
+_WRITE_BYTES = 256 << 10
 _RESERVE_BYTES = 256 << 10
 _RESUME_BYTES = 64 << 20
 # A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
@@ -43,7 +45,8 @@ class StreamFile:
         try:
             self._writer.make_room(len(chunk))
             while self.size < offset + len(chunk):
-                self.size += os.write(self._descriptor, chunk[self.size - offset :])
+                give_way()
+                self.size += os.write(self._descriptor, memoryview(chunk)[self.size - offset :][:_WRITE_BYTES])
         except (OSError, CaptureError) as error:
             self._writer.fail(self.info, error)
             return None

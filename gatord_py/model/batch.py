@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gatord_py.courtesy import give_way
 from gatord_py.model.columns import NONE, Ints, Mask
 from gatord_py.wire import TimelineMessages
 from gatord_py.wire.fields import Records
 
 
 def column(records: Records, name: str) -> Ints:
+    give_way()
     if name not in (records.dtype.names or ()):
         return np.full(len(records), NONE)
     return records[name].astype(np.int64)

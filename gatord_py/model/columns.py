@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gatord_py.courtesy import give_way
+
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -27,6 +29,7 @@ class Table:
         return self._columns[name][: self._length]
 
     def append(self, **columns: NDArray[Any]) -> None:
+        give_way()
         length = self._length + len(next(iter(columns.values())))
         for name in self._columns:
             if length > len(self._columns[name]):
@@ -45,6 +48,7 @@ class Table:
             self.drop_first(self._length - rows)
 
     def _move(self, name: str, first: int, capacity: int) -> None:
+        give_way()
         kept = self[name][first:]
         self._columns[name] = np.empty(capacity, kept.dtype)
         self._columns[name][: len(kept)] = kept
@@ -70,6 +74,7 @@ class Totals:
         return slots
 
     def add(self, slots: NDArray[Any], values: Ints) -> None:
+        give_way()
         counts = np.bincount(slots, minlength=self._rows.shape[1])
         if (extra := len(counts) - self._rows.shape[1]) > 0:
             self._rows = np.hstack([self._rows, np.repeat(self._START, extra, axis=1)])
@@ -104,6 +109,7 @@ class Index:
 
     def find(self, guids: Ints) -> Ints:
         """Each GUID's position, or NONE."""
+        give_way()
         found: Ints = self._cells.take(guids - self._base, mode="clip")
         if len(self._far):
             below = np.flatnonzero(guids <= self._base)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gatord_py import limits
+from gatord_py.courtesy import give_way
 from gatord_py.errors import ProtocolError
 from gatord_py.model.batch import column
 from gatord_py.model.columns import Ints, Mask
@@ -71,4 +72,5 @@ class Labels:
 
 
 def _among(guids: Ints, wanted: list[int]) -> Mask:
+    give_way()
     return np.asarray(guids == wanted[0]) if len(wanted) == 1 else np.isin(guids, wanted)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gatord_py.courtesy import give_way
 from gatord_py.model.batch import Links
 from gatord_py.model.columns import NONE
 from gatord_py.model.entities import Entities
@@ -66,6 +67,7 @@ class Structure:
         texts = self._labels.texts
         ordered = links.select(np.argsort(links.guid, kind="stable"))
         for kind, guid, head, tail, attribute in zip(*(values.tolist() for values in ordered), strict=True):
+            give_way()
             role = texts.get(attribute)
             if kind == LinkKind.LABEL and tail in texts:
                 self._label(head, role, texts[tail], guid)

@@ -3,15 +3,18 @@
 import asyncio
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import AsyncIterator
 
 from gatord_py.capture.writer import CaptureWriter, StreamFile
+from gatord_py.courtesy import giving_way
 from gatord_py.model import StreamInfo
 
 _MEMORY_BYTES = 24 << 20
 # Past this much undecoded data, recorded chunks wait on disk alone.
 _DECODER_BYTES = 8 << 20
+_FLOOD_BYTES_PER_SECOND = 300e6
 
 
 class Spool:
@@ -32,7 +35,8 @@ class Spool:
 
     def _write(self) -> None:
         while item := self.writes.get():
-            item[0].record(item[1])
+            with giving_way(self.writes.empty()):
+                item[0].record(item[1])
             del item  # or the chunk would stay in memory while the thread waits
 
 
@@ -48,6 +52,7 @@ class Backlog:
         self._ready: deque[bytes | tuple[int, int]] = deque()  # chunks, or their (offset, size) on disk
         self._arrived = asyncio.Event()
         self._held = 0
+        self._recent: deque[tuple[float, int]] = deque(maxlen=8)  # when chunks came, and `received` then
 
     def put(self, chunk: bytes) -> None:
         """From the reading thread. An empty chunk ends the stream."""
@@ -60,6 +65,7 @@ class Backlog:
             spool.held += len(chunk)
             self._held += len(chunk)
         self.received += len(chunk)
+        self._recent.append((time.monotonic(), self.received))
         if spool.capture:
             spool.writes.put((self, chunk))
         else:
@@ -79,12 +85,26 @@ class Backlog:
             self._ready.append(chunk)
         self._loop.call_soon_threadsafe(self._arrived.set)
 
+    @property
+    def behind(self) -> bool:
+        """Whether decoding has to hurry, since memory is filling up."""
+        return self._spool.undecoded > _DECODER_BYTES // 2
+
+    async def _let_flood_pass(self) -> None:
+        """Reading comes first: while a recorded client sends faster than can be decoded, decoding waits."""
+        while self._file and not self._info.short and len(self._recent) == self._recent.maxlen:
+            since, received_then = self._recent[0]
+            if self.received - received_then < _FLOOD_BYTES_PER_SECOND * (time.monotonic() - since):
+                return
+            await asyncio.sleep(0.01)
+
     async def chunks(self) -> AsyncIterator[bytes]:
         while True:
             self._arrived.clear()
             if not self._ready:
                 await self._arrived.wait()
                 continue
+            await self._let_flood_pass()
             item = self._ready.popleft()
             if isinstance(item, tuple):
                 assert self._file

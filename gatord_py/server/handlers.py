@@ -37,6 +37,7 @@ class Policy:
     period_us: int
     timeline: bool | None
     steps: Sequence[Step] | None
+    record_only: bool  # decode no more than it takes to answer the client
 
 
 class Handlers:

@@ -17,7 +17,7 @@ from gatord_py.server.backlog import Spool
 from gatord_py.server.command_file import Step
 from gatord_py.server.connection import Connection
 from gatord_py.server.events import Sent
-from gatord_py.server.handlers import Handlers, Policy
+from gatord_py.server.handlers import Policy
 from gatord_py.server.listeners import Acceptor, Listener, Peer
 from gatord_py.server.session import Sessions
 from gatord_py.server.subscribers import Subscribers
@@ -47,6 +47,7 @@ class Server:
         timeline: bool | None = None,
         commands: Sequence[Step] | None = None,
         retention: Retention = LIVE,
+        record_only: bool = False,
         admit: Callable[[Peer], bool] | None = None,
         listeners: Sequence[Listener] = (),
     ) -> None:
@@ -62,11 +63,13 @@ class Server:
         self.model = Model(retention)
         self.capture: CaptureWriter | None = None
         self.subscribers = Subscribers()
-        self._policy = Policy([counters] if isinstance(counters, str) else counters, period_us, timeline, commands)
+        self._policy = Policy(
+            [counters] if isinstance(counters, str) else counters, period_us, timeline, commands, record_only
+        )
         self._output, self._admit, self._listeners = output, admit, list(listeners)
         self.clients: set[Connection] = set()  # everyone accepted, even if silent or not admitted
         self._tasks: set[asyncio.Task[None]] = set()
-        self.sessions = Sessions(self.model, Handlers(self._policy), self.subscribers, commands)
+        self.sessions = Sessions(self.model, self.subscribers, self._policy)
 
     @property
     def addresses(self) -> list[Address]:

@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 
+from gatord_py.courtesy import giving_way
 from gatord_py.errors import ProtocolError, UnsupportedClientError
 from gatord_py.model import Model
-from gatord_py.server.command_file import Step
 from gatord_py.server.connection import Connection
 from gatord_py.server.events import Connected, Disconnected, Received, Sent
-from gatord_py.server.handlers import Handlers, run_steps
+from gatord_py.server.handlers import Handlers, Policy, run_steps
 from gatord_py.server.subscribers import Subscribers
 from gatord_py.text import plural, printable
 from gatord_py.units import format_size
@@ -19,14 +18,13 @@ log = logging.getLogger("gatord_py")
 
 
 class Sessions:
-    def __init__(
-        self, model: Model, handlers: Handlers, subscribers: Subscribers, steps: Sequence[Step] | None
-    ) -> None:
+    def __init__(self, model: Model, subscribers: Subscribers, policy: Policy) -> None:
         self.connections: dict[Connection, None] = {}
         self.bytes = 0
         self.faults = 0
         self.stalls = 0
-        self._model, self._handlers, self._subscribers, self._steps = model, handlers, subscribers, steps
+        self._model, self._handlers, self._subscribers, self._steps = model, Handlers(policy), subscribers, policy.steps
+        self._record_only = policy.record_only
         self._turn = asyncio.Lock()
         self._change = asyncio.Event()
 
@@ -45,7 +43,7 @@ class Sessions:
                 self._subscribers.publish(connection, Received(stream.bytes, chunk), len(chunk))
                 stream.bytes += len(chunk)
                 self.bytes += len(chunk)
-                if not stream.error and not await self._decode(connection, decoder, chunk):
+                if self._wants(connection) and not await self._decode(connection, decoder, chunk):
                     connection.intake.discarding = True
                     side_tasks.append(asyncio.create_task(connection.part(gently=False)))
                 self._announce()
@@ -55,6 +53,10 @@ class Sessions:
             connection.close()
         if connection in self.connections:
             self._close(connection, decoder)
+
+    def _wants(self, connection: Connection) -> bool:
+        stream = connection.stream
+        return not stream.error and not (self._record_only and stream.counters.directory)
 
     def _open(self, connection: Connection) -> None:
         connection.stream = self._model.open_stream(connection.info)
@@ -71,9 +73,11 @@ class Sessions:
                 while True:
                     # Clients take turns, a packet at a time, and the loop runs in between.
                     async with self._turn:
-                        if (packet := next(packets, None)) is None:
-                            break
-                        await self._handlers.table[type(packet)](connection, packet)
+                        with giving_way(not connection.backlog.behind):
+                            if (packet := next(packets, None)) is None:
+                                self._model.trim()
+                                break
+                            await self._handlers.table[type(packet)](connection, packet)
                         bulk = isinstance(packet, TimelineMessages | PeriodicCaptures)
                         self._subscribers.publish(connection, packet, 2 * len(chunk) if bulk else 0)
                         await asyncio.sleep(0)
@@ -85,14 +89,13 @@ class Sessions:
             except Exception as error:
                 log.exception("client %d met a bug in gatord-py; its bytes are still recorded", stream.id)
                 stream.error, keep = f"decoding failed: {error!r}", True
-        self._model.trim()
         if stream.error:
             self._report_fault(connection)
         return keep or not stream.error
 
     def _close(self, connection: Connection, decoder: Decoder) -> None:
         stream = connection.stream
-        if not stream.error:
+        if self._wants(connection):
             with self._model.faults(stream, decoder):
                 decoder.close()
             if stream.error:

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from itertools import islice
 
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -13,6 +14,7 @@ from gatord_py.address import TcpAddress
 from gatord_py.analysis.query import Query
 from gatord_py.analysis.report import build_report, plain
 from gatord_py.capture.manifest import Manifest
+from gatord_py.courtesy import give_way, giving_way
 from gatord_py.errors import UsageError
 from gatord_py.server import Server
 from gatord_py.server.listeners import Listener
@@ -43,7 +45,8 @@ class _Site:
                 raise web.HTTPForbidden(
                     text="This Host is not allowed. If it is this server's name, pass it to --http-host.\n"
                 )
-            response = await handler(request)
+            with giving_way():
+                response = await handler(request)
             response.headers.update(_HEADERS)
             return response
 
@@ -121,7 +124,11 @@ class _Site:
 
 def _json(value: object) -> str:
     # Piece by piece: the one-shot encoder holds the interpreter, and so the reading threads, till it is done.
-    return "".join(page.ENCODER.iterencode(value))
+    pieces, parts = page.ENCODER.iterencode(value), []
+    while part := "".join(islice(pieces, 200)):
+        parts.append(part)
+        give_way()
+    return "".join(parts)
 
 
 def _is_loopback(host: str) -> bool:

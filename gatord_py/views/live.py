@@ -15,6 +15,7 @@ from gatord_py.analysis.live import WINDOW, Glance, Watcher
 from gatord_py.analysis.query import Query
 from gatord_py.analysis.report import build_report
 from gatord_py.capture.manifest import Manifest
+from gatord_py.courtesy import giving_way
 from gatord_py.model import Model
 from gatord_py.server import Connection, Disconnected, Server
 from gatord_py.text import shortened
@@ -33,7 +34,8 @@ def report_departures(server: Server, as_json: bool, console: Console) -> None:
         stream = connection.stream
         if stream.metadata is None:
             return
-        report = build_report([stream], Manifest(), Query(), per_stream=False)
+        with giving_way():
+            report = build_report([stream], Manifest(), Query(), per_stream=False)
         if as_json:
             log.info("client %d: report", stream.id, extra={"fields": {"report": report.to_dict()}})
         elif document := report_document(report, Query()):

@@ -1,0 +1,98 @@
+"""Running a process and reading what it cost."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zlib
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from tests.support import GATORD, Daemon, connect
+
+ARMNN = "@gatord_namespace"
+REPEATS = 3
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def show(work, measured, target="", met=None):
+    verdict = "" if met is None else "met" if met else "**missed**"
+    print(f"| {work} | {measured} | {target} | {verdict} |", flush=True)
+
+
+@cache
+def yardstick(path):
+    """Z: the CPU time of zlib.compress(stream, 1)."""
+    data, times = Path(path).read_bytes(), []
+    for _ in range(REPEATS):
+        began = time.process_time()
+        zlib.compress(data, 1)
+        times.append(time.process_time() - began)
+    return median(times)
+
+
+def cost_of(*command, repeats=REPEATS):
+    """The medians over several runs of a whole process."""
+    # The kernel counts a child's memory from its parent's size, so a small process starts it.
+    starter = "import os,sys; print(*os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[2][:3], file=sys.stderr)"
+    costs = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = subprocess.run(
+            [sys.executable, "-IS", "-c", starter, *map(str, command)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        assert "Traceback" not in result.stderr and "Usage" not in result.stderr, result.stderr
+        user, system, kilobytes = map(float, result.stderr.splitlines()[-1].split())
+        costs.append(Cost(user + system, time.perf_counter() - began, kilobytes * 1024 / 1e6))
+    return Cost(*map(median, zip(*costs, strict=True)))
+
+
+def cpu_so_far(daemon):
+    """Of all its threads, past and present, since it started."""
+    return time.clock_gettime((~daemon.process.pid << 3) | 2)
+
+
+def resident_megabytes(daemon):
+    return int(Path(f"/proc/{daemon.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+@contextmanager
+def server(kind, *options):
+    """`serve -o out`, or the drain. Either way the bytes go to out/stream-0001.bin."""
+    shutil.rmtree("out", ignore_errors=True)
+    Path("out").mkdir()
+    os.sync()
+    if kind == "drain":
+        daemon = Daemon("out/stream-0001.bin", *options, command=(sys.executable, Path(__file__).with_name("drain.py")))
+    else:
+        daemon = Daemon("-o", "out", *options, command=(GATORD, "serve"))
+    daemon.wait_for_log("listening on")
+    try:
+        yield daemon
+    finally:
+        daemon.stop()
+
+
+def send(writes):
+    """Seconds until the server had taken it all."""
+    with connect(ARMNN) as client:
+        client.settimeout(None)
+        client.sendall(writes[0])
+        client.recv(100)
+        began = time.perf_counter()
+        for each in writes[1:]:
+            client.sendall(each)
+        return time.perf_counter() - began

@@ -1,0 +1,132 @@
+"""Commands that read a capture."""
+
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks import inputs
+from benchmarks.measure import cost_of, show, yardstick
+from tests.support import DATA, GATORD
+
+_READ = """
+import sys, time
+from gatord_py import open
+began = time.process_time()
+open(sys.argv[1])
+print(time.process_time() - began)
+"""
+
+
+def _commands(path):
+    """The arguments of each, and its target in Z."""
+    exports = {
+        f"`export --to {form}`": (["export", path, "--to", form, "-o", "x", "--force"], 4)
+        for form in ("perfetto", "csv", "parquet")
+    }
+    return exports | {
+        "HTML report": (["report", path, "-o", "x.html", "--force"], 4),
+        "`compare`, of two such": (["compare", path, path], 4),
+        "`export --to chrome`": (["export", path, "--to", "chrome", "-o", "x", "--force"], None),
+        "`export --to apc`": (["export", path, "--to", "apc", "-o", "x", "--force"], None),
+        "`report` on that .apc": (["report", "x.apc"], None),
+        "`report --by op`": (["report", path, "--by", "op"], None),
+        "`check --init`": (["check", path, "--init", "--force"], None),
+    }
+
+
+def read():
+    path = inputs.usual()
+    z, size = yardstick(path), path.stat().st_size / 1e6
+    reading = median(float(subprocess.check_output([sys.executable, "-c", _READ, path])) for _ in range(3)) / z
+    show(f"Z for {size:.0f} MB", f"{z:.2f} s")
+    show("`gatord_py.open`, 200 MB", f"{reading:.2f} Z", "≤ 1.0 Z", reading <= 1)
+    cost, allowed = cost_of(GATORD, "report", path, repeats=5), 60 + 0.15 * size
+    show("`report`, 200 MB: CPU", f"{cost.cpu / z:.2f} Z", "≤ 1.0 Z", cost.cpu <= z)
+    show("`report`, 200 MB: memory", f"{cost.megabytes:.0f} MB", f"≤ {allowed:.0f} MB", cost.megabytes <= allowed)
+
+
+def commands():
+    path = inputs.usual()
+    for name, (arguments, target) in _commands(path).items():
+        ratio = cost_of(GATORD, *arguments).cpu / yardstick(path)
+        show(f"{name}, 200 MB", f"{ratio:.1f} Z", f"≤ {target} Z" if target else "", target and ratio <= target)
+    columns = cost_of(sys.executable, "-c", "import sys, gatord_py; gatord_py.open(sys.argv[1]).executions()", path)
+    show("`open(…).executions()`, 200 MB", f"{columns.cpu / yardstick(path):.1f} Z")
+    for flags in ([], ["--strict", "-q"]):
+        small = inputs.usual(20)
+        show(
+            f"`{' '.join(['dump', *flags])}`, 20 MB",
+            f"{cost_of(GATORD, 'dump', small, *flags, repeats=1).cpu / yardstick(small):.0f} Z",
+        )
+
+
+def start_up():
+    for name, arguments, limit in (("--help", ["--help"], 150), ("run -- true", ["run", "--", "true"], 500)):
+        wall = 1000 * cost_of(GATORD, *arguments, repeats=9).wall
+        show(f"`{name}`", f"{wall:.0f} ms", f"≤ {limit} ms", wall <= limit)
+    small = DATA / "resnet-20.08.bin"
+    walls = {name: cost_of(GATORD, *arguments).wall for name, (arguments, _) in _commands(small).items()}
+    slowest = max(walls, key=walls.get)
+    show("`report`, 100 kB", f"{1000 * cost_of(GATORD, 'report', small).wall:.0f} ms")
+    show(f"the slowest command on 100 kB: {slowest}", f"{1000 * walls[slowest]:.0f} ms")
+
+
+def shapes():
+    streams = {
+        "3 layers": inputs.real("layers=3", "runs=60000", "pause_us=100"),
+        "2,000 layers": inputs.many_layers(),
+        "8 threads": inputs.real("layers=20", "threads=8", "runs=3000", "pause_us=2000"),
+        "a label in every packet": inputs.a_label_in_every_packet(),
+        "one message a packet": inputs.one_message_a_packet(),
+    }
+    for name, path in streams.items():
+        others = _commands(path)
+        ratios = [
+            cost_of(GATORD, *arguments, repeats=1).cpu / yardstick(path)
+            for arguments in (["report", path], *(others[key][0] for key in list(others)[:5]))
+        ]
+        show(
+            f"{name}, {path.stat().st_size / 1e6:.0f} MB: `report`; Perfetto, CSV, Parquet, HTML, `compare`",
+            "{:.1f} Z; {:.1f}, {:.1f}, {:.1f}, {:.1f}, {:.1f} Z".format(*ratios),
+        )
+
+
+def growth():
+    small, large = inputs.usual(), inputs.usual(2000)
+    scale = large.stat().st_size / small.stat().st_size
+    for name, arguments in {
+        "`report`": lambda path: ["report", path],
+        **{key: lambda path, key=key: _commands(path)[key][0] for key in list(_commands(""))[:5]},
+    }.items():
+        before, after = (cost_of(GATORD, *arguments(path), repeats=1) for path in (small, large))
+        show(
+            f"{name}, {scale:.1f} times the stream",
+            f"{after.cpu / before.cpu:.1f} times the CPU; {after.megabytes:.0f} MB",
+            "linear",
+            after.cpu / before.cpu <= 1.2 * scale,
+        )
+    Path("x").unlink()
+    shutil.rmtree("x.apc", ignore_errors=True)
+
+
+def page():
+    from playwright.sync_api import sync_playwright
+
+    cost_of(GATORD, "report", inputs.usual(280), "-o", "million.html", "--force", repeats=1)
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        ).new_page()
+        began = time.perf_counter()
+        tab.goto(Path("million.html").resolve().as_uri())
+        tab.wait_for_selector("body[data-ready]")
+        seconds, size = time.perf_counter() - began, Path("million.html").stat().st_size / 1e6
+    show(
+        "HTML report of a million executions",
+        f"{size:.1f} MB, open in {seconds:.1f} s",
+        "< 10 MB, ≤ 2 s",
+        size < 10 and seconds <= 2,
+    )
