@@ -16,7 +16,7 @@ from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Stream, StreamInfo
 from gatord_py.wire import Decoder
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 1536 << 10
 # The first read holds the metadata, which tells which streams belong together.
 _FIRST_CHUNK_BYTES = 512
 _MOST_TOGETHER = 64

@@ -1,18 +1,21 @@
 """Setting this process up for decoding."""
 
+import gc
 import os
 from importlib import import_module
 
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+# OpenBLAS would start a spinning thread on each core, and huge pages would make a table's spare room take memory.
+_NUMPY_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "NUMPY_MADVISE_HUGEPAGE": "0"}
 
 
 def prepare() -> None:
     """Call it before anything imports NumPy."""
-    # OpenBLAS would start a spinning thread on each core. The profiled command must not inherit the setting.
-    inherited = _BLAS_THREADS in os.environ
-    os.environ.setdefault(_BLAS_THREADS, "1")
+    # Columns make little garbage, and the default threshold spends a tenth of start-up looking for it.
+    gc.set_threshold(50_000)
+    added = {name: value for name, value in _NUMPY_SETTINGS.items() if name not in os.environ}
+    os.environ.update(added)
     import_module("numpy")
-    if not inherited:
-        del os.environ[_BLAS_THREADS]
+    for name in added:  # the profiled command must not inherit them
+        del os.environ[name]
     # Freeing one large block makes glibc keep blocks up to that size, rather than fault in each batch's afresh.
-    bytes(8 << 20)
+    bytes(4 << 20)

@@ -33,7 +33,7 @@ class Table:
         length = self._length + len(next(iter(columns.values())))
         for name in self._columns:
             if length > len(self._columns[name]):
-                self._move(name, 0, 2 * length)
+                self._move(name, 0, 4 * length)  # room that is not yet used takes no memory
             self._columns[name][self._length : length] = columns[name]
         self._length = length
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from gatord_py.courtesy import give_way
 from gatord_py.errors import ProtocolError
-from gatord_py.wire.fields import WORD, Offsets, Records, at_every_byte, decode_text, gather
+from gatord_py.wire.fields import WORD, Offsets, Records, decode_text, gather
 from gatord_py.wire.messages import KINDS, MessageCodec
 
 # Bounds on the remembered shapes, which keep the cost linear when packets all differ.
@@ -67,7 +67,7 @@ class _Shape:
 
     def __init__(self, starts: dict[int, list[int]], places: list[int], words: list[int]) -> None:
         self.starts = {message_id: np.array(offsets) for message_id, offsets in starts.items()}
-        self.places = np.array(places, np.int64)
+        self.places = np.array(places, np.int64) // WORD
         self.words = np.array(words, np.uint32)
 
 
@@ -96,7 +96,8 @@ class BatchDecoder:
         if faults:
             raise min(faults, key=lambda fault: fault.offset or 0)
 
-        starts = {message_id: np.sort(np.concatenate(parts)) for message_id, parts in found.items()}
+        # Each part is in order already, which a merging sort makes use of.
+        starts = {message_id: np.sort(np.concatenate(parts), kind="stable") for message_id, parts in found.items()}
         records = []
         for kind, _, _ in KINDS.values():
             layout = self.codec.by_kind.get(kind)
@@ -109,7 +110,9 @@ class BatchDecoder:
 
     def _locate(self, data: bytes, bodies: Offsets, length: int, found: dict[int, list[Offsets]]) -> None:
         """Add the message offsets of packets that all have this length."""
-        words = at_every_byte(data, np.dtype(self._word.format))
+        # A row of words for each packet. One with bytes left over matches no shape, and fails its walk.
+        row = np.dtype([("words", self._word.format, (max(length // WORD, 1),))])
+        words = gather(data, bodies, row)["words"] if length >= WORD else np.empty((len(bodies), 0), np.uint32)
         known, used = self._shapes.get(length, []), list[_Shape]()
         fresh = 0
         untried = iter(known)
@@ -122,10 +125,10 @@ class BatchDecoder:
             if fresh > _SHAPES_PER_LENGTH:
                 matched, bodies = bodies[:1], bodies[1:]
             else:
-                matches = (words[bodies[:, None] + shape.places] == shape.words).all(axis=1)
-                matched, bodies = bodies[matches], bodies[~matches]
-                if not len(matched):
+                matches = (words.take(shape.places, axis=1) == shape.words).all(axis=1)
+                if not matches.any():
                     continue
+                matched, bodies, words = bodies[matches], bodies[~matches], words[~matches]
                 used.append(shape)
             for message_id, starts in shape.starts.items():
                 found[message_id].append((matched[:, None] + starts).ravel())
