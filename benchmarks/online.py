@@ -162,25 +162,31 @@ def _acknowledgements(count):
     return times
 
 
-def _flood(path):
+def _flood(path, ready):
     packets = synthetic.split(path.read_bytes())
+    ready.set()
     for _ in range(8):
         send(packets)
 
 
 def acknowledgement():
-    path = inputs.usual()
-    with server("serve") as daemon:
-        alone = _acknowledgements(200)
-        flood = multiprocessing.get_context("fork").Process(target=_flood, args=(path,))
-        flood.start()
-        daemon.wait_for_log("chain_app")
-        flooded = []
-        while flood.is_alive():
-            flooded += _acknowledgements(5)
-    for name, times in (("acknowledgement", alone), ("the same, while another client floods", flooded)):
-        p90 = quantiles(times, n=10)[-1]
-        show(name, f"median {median(times):.2f} ms, p90 {p90:.2f} ms, max {max(times):.1f} ms", "≤ 2 ms", p90 <= 2)
+    path, times = inputs.usual(), {}
+    for kind in KINDS:
+        with server(kind):
+            times[kind, False], times[kind, True] = _acknowledgements(200), []
+            flood = multiprocessing.get_context("fork").Process(
+                target=_flood, args=(path, ready := multiprocessing.Event())
+            )
+            flood.start()
+            ready.wait()
+            while flood.is_alive():
+                times[kind, True] += _acknowledgements(5)
+    for name, flooded in (("acknowledgement", False), ("the same, while another client floods", True)):
+        ours, drain = (
+            f"{median(each):.2f} ms, p90 {quantiles(each, n=10)[-1]:.2f} ms"
+            for each in (times[kind, flooded] for kind in KINDS[::-1])
+        )
+        show(name, f"median {ours} (drain: {drain})", "≤ 2 ms", quantiles(times["serve", flooded], n=10)[-1] <= 2)
 
 
 def crowd():

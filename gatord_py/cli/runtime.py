@@ -1,21 +1,29 @@
 """Setting this process up for decoding."""
 
+import ctypes
 import gc
 import os
+import sys
 from importlib import import_module
 
 # OpenBLAS would start a spinning thread on each core, and huge pages would make a table's spare room take memory.
 _NUMPY_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "NUMPY_MADVISE_HUGEPAGE": "0"}
+# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: each batch reuses the last one's memory, whichever thread read it.
+_MALLOC_SETTINGS = {-1: 8 << 20, -3: 3 << 20, -8: 1}
 
 
 def prepare() -> None:
     """Call it before anything imports NumPy."""
     # Columns make little garbage, and the default threshold spends a tenth of start-up looking for it.
-    gc.set_threshold(50_000)
+    gc.set_threshold(10_000)
+    # A waiting thread's timer starts again each time that the interpreter is let go and retaken, as `give_way`
+    # and NumPy do. Only an interval shorter than their bursts gets a reading thread its turn.
+    sys.setswitchinterval(0.00001)
     added = {name: value for name, value in _NUMPY_SETTINGS.items() if name not in os.environ}
     os.environ.update(added)
     import_module("numpy")
     for name in added:  # the profiled command must not inherit them
         del os.environ[name]
-    # Freeing one large block makes glibc keep blocks up to that size, rather than fault in each batch's afresh.
-    bytes(4 << 20)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc only
+        for parameter, value in _MALLOC_SETTINGS.items():
+            mallopt(parameter, value)

@@ -5,15 +5,15 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator
 
 from gatord_py.capture.writer import CaptureWriter, StreamFile
 from gatord_py.courtesy import giving_way
 from gatord_py.model import StreamInfo
 
-_MEMORY_BYTES = 24 << 20
+_MEMORY_BYTES = 16 << 20
+_BATCH_BYTES = 1 << 20
 # Past this much undecoded data, recorded chunks wait on disk alone.
-_DECODER_BYTES = 8 << 20
+_DECODER_BYTES = 6 << 20
 _FLOOD_BYTES_PER_SECOND = 300e6
 
 
@@ -88,7 +88,7 @@ class Backlog:
     @property
     def behind(self) -> bool:
         """Whether decoding has to hurry, since memory is filling up."""
-        return self._spool.undecoded > _DECODER_BYTES // 2
+        return self._spool.undecoded > _DECODER_BYTES * 3 // 4
 
     async def _let_flood_pass(self) -> None:
         """Reading comes first: while a recorded client sends faster than can be decoded, decoding waits."""
@@ -98,23 +98,27 @@ class Backlog:
                 return
             await asyncio.sleep(0.01)
 
-    async def chunks(self) -> AsyncIterator[bytes]:
-        while True:
+    async def wait(self) -> bool:
+        """Wait until there is something to `take`. False at the end of the stream."""
+        while not self._ready:
+            await self._arrived.wait()
             self._arrived.clear()
-            if not self._ready:
-                await self._arrived.wait()
-                continue
-            await self._let_flood_pass()
+        await self._let_flood_pass()
+        return bool(self._ready[0])
+
+    def take(self) -> bytes:
+        """The oldest bytes. Small chunks are joined, since each batch has a fixed cost."""
+        parts, size = [], 0
+        while self._ready and self._ready[0] and size < _BATCH_BYTES:
             item = self._ready.popleft()
             if isinstance(item, tuple):
                 assert self._file
                 item = self._file.read(*item)
-            elif item:
-                self._release(len(item), len(item))
             else:
-                return
-            yield item
-            self.decoded += len(item)
+                self._release(len(item), len(item))
+            parts.append(item)
+            size += len(item)
+        return b"".join(parts)
 
     def close(self) -> None:
         if self._file:

@@ -134,8 +134,9 @@ class Connection:
         self.backlog.put(chunk)
 
     def _greet(self, order: Order) -> None:
-        self._write(self.greeting, order)
-        self.order = order
+        if self.order is None:
+            self._write(self.greeting, order)
+            self.order = order
 
     def _write(self, commands: Sequence[Command], order: Order) -> None:
         self._outbox.put(b"".join(command.build(order) for command in commands))

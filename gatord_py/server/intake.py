@@ -61,6 +61,13 @@ class Intake:
         return bool(poller.poll(0))
 
     def start(self) -> None:
+        # The metadata follows the connection at once, and on a busy machine a new thread would answer it late.
+        with suppress(OSError, ProtocolError):
+            if (
+                self._poller.poll(1)
+                and len(opening := self._client.recv(OPENING_BYTES, socket.MSG_PEEK)) == OPENING_BYTES
+            ):
+                self._greet(detect_order(opening))
         threading.Thread(target=self._run, name="gatord-read", daemon=True).start()
 
     def stop(self, keep_open: bool = False) -> None:
@@ -87,6 +94,8 @@ class Intake:
         finally:
             self.ended = time.time()
             self._deliver(b"")
+            # They refer to the connection, which refers to this: the cycle would keep its data in memory.
+            del self._greet, self._deliver
 
     def _start_keeper(self) -> None:
         try:

@@ -112,7 +112,7 @@ class Server:
             if self.capture:
                 self.capture.manifest.options = self._options()
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
-            sys.setswitchinterval(_SWITCH_SECONDS)
+            sys.setswitchinterval(min(_SWITCH_SECONDS, sys.getswitchinterval()))
             self._spool = Spool(self.capture)
             stack.callback(self._spool.close)
             stack.push_async_callback(self.subscribers.close)

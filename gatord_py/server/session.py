@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from gatord_py.courtesy import giving_way
 from gatord_py.errors import ProtocolError, UnsupportedClientError
@@ -15,6 +16,8 @@ from gatord_py.units import format_size
 from gatord_py.wire import Decoder, PeriodicCaptures, TimelineMessages
 
 log = logging.getLogger("gatord_py")
+
+_TURN_SECONDS = 0.05
 
 
 class Sessions:
@@ -34,16 +37,15 @@ class Sessions:
     async def run(self, connection: Connection) -> None:
         decoder, side_tasks = Decoder(), list[asyncio.Task[None]]()
         try:
-            async for chunk in connection.backlog.chunks():
+            while await connection.backlog.wait():
                 if connection not in self.connections:
                     self._open(connection)
                     if self._steps:
                         side_tasks.append(asyncio.create_task(run_steps(connection, self._steps)))
-                stream = connection.stream
-                self._subscribers.publish(connection, Received(stream.bytes, chunk), len(chunk))
-                stream.bytes += len(chunk)
-                self.bytes += len(chunk)
-                if self._wants(connection) and not await self._decode(connection, decoder, chunk):
+                # Clients take turns, so that only one batch at a time is in memory.
+                async with self._turn:
+                    keep = await self._take(connection, decoder)
+                if not keep:
                     connection.intake.discarding = True
                     side_tasks.append(asyncio.create_task(connection.part(gently=False)))
                 self._announce()
@@ -53,6 +55,17 @@ class Sessions:
             connection.close()
         if connection in self.connections:
             self._close(connection, decoder)
+
+    async def _take(self, connection: Connection, decoder: Decoder) -> bool:
+        """False if the client should be let go."""
+        stream, chunk = connection.stream, connection.backlog.take()
+        self._subscribers.publish(connection, Received(stream.bytes, chunk), len(chunk))
+        stream.bytes += len(chunk)
+        self.bytes += len(chunk)
+        keep = not self._wants(connection) or await self._decode(connection, decoder, chunk)
+        connection.backlog.decoded += len(chunk)
+        await asyncio.sleep(0)  # the loop runs between any two turns
+        return keep
 
     def _wants(self, connection: Connection) -> bool:
         stream = connection.stream
@@ -66,21 +79,23 @@ class Sessions:
             self._subscribers.publish(connection, Sent(command))
 
     async def _decode(self, connection: Connection, decoder: Decoder, chunk: bytes) -> bool:
-        """False if the client should be let go."""
         stream, packets, keep = connection.stream, decoder.feed(chunk), False
+        turn_ends = time.monotonic() + _TURN_SECONDS
         with self._model.faults(stream, decoder):
             try:
                 while True:
-                    # Clients take turns, a packet at a time, and the loop runs in between.
-                    async with self._turn:
-                        with giving_way(not connection.backlog.behind):
-                            if (packet := next(packets, None)) is None:
-                                self._model.trim()
-                                break
-                            await self._handlers.table[type(packet)](connection, packet)
-                        bulk = isinstance(packet, TimelineMessages | PeriodicCaptures)
-                        self._subscribers.publish(connection, packet, 2 * len(chunk) if bulk else 0)
+                    with giving_way(not connection.backlog.behind):
+                        if (packet := next(packets, None)) is None:
+                            self._model.trim()
+                            break
+                        await self._handlers.table[type(packet)](connection, packet)
+                    bulk = isinstance(packet, TimelineMessages | PeriodicCaptures)
+                    self._subscribers.publish(connection, packet, 2 * len(chunk) if bulk else 0)
+                    if time.monotonic() > turn_ends:
+                        self._turn.release()
                         await asyncio.sleep(0)
+                        await self._turn.acquire()
+                        turn_ends = time.monotonic() + _TURN_SECONDS
             except UnsupportedClientError:
                 keep = True  # its bytes are still recorded
                 raise

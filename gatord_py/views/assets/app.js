@@ -91,10 +91,15 @@ async function watch(shown) {
   } catch {
     byId("status").textContent = "The server has stopped";
   }
-  setTimeout(watch, REFRESH_MS, text);
-  if (text !== shown) {
-    state.data = JSON.parse(text);
-    draw();
+  const began = performance.now();
+  try {
+    if (text !== shown) {
+      state.data = JSON.parse(text);
+      draw();
+    }
+  } finally {
+    // The browser may share its cores with the application, so it rests ten times as long as it works.
+    setTimeout(watch, Math.max(REFRESH_MS, 10 * (performance.now() - began)), text);
   }
 }
 
