@@ -67,3 +67,9 @@ def test_apc_integers(numbers):
 def test_a_capture_of_format_1_opens_whole():
     (stream,) = report(DATA / "format-1")["streams"]
     assert (stream["networks"][0]["inferences"]["count"], stream["loss"]["detected"]) == (5, False)
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "findings").iterdir()), ids=lambda path: path.name)
+def test_what_the_fuzzer_found(path):
+    """Each of these once let another exception out."""
+    fuzz.survive(path.name.partition("-")[0], path.read_bytes())

@@ -66,6 +66,15 @@ async def test_an_old_client_is_activated_unless_that_is_forbidden(timeline, swi
     assert await answers(synthetic.split(recorded("old-20.05"))[0], timeline=timeline) == ACK + switch
 
 
+@pytest.mark.parametrize(("counters", "stop"), [(None, selection(0)), (["*"], b"")])
+async def test_default_counters_stop_when_arm_nn_runs_out_of_buffers(counters, stop):
+    async with Server(socket=(name := socket_name()), counters=counters) as server:
+        with connect(name) as client:
+            client.sendall(recorded("exhausted-start-20.08"))
+            await server.wait_for(lambda model: model.streams and model.streams[0].loss.detected)
+            assert client.recv(1000) == ACK + selection(10000, *range(5)) + stop
+
+
 async def test_live_and_offline_agree_and_the_capture_has_the_exact_bytes():
     names = ["kws-23.08", "late-20.08", "old-20.02", "threads-23.08"]
     async with Server(socket="a.sock", tcp=0, output="my café/") as server:

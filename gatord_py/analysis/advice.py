@@ -49,6 +49,8 @@ def notes(stream: Stream, loss: Loss) -> list[str]:
         found.append(
             f"Arm NN counted {plural(stream.untimed_inferences, 'inference')} of which no timeline was recorded."
         )
+    if loss.detected and any(each.get("period_us") == 0 for each in stream.info.commands or ()):
+        found.append("Counter sampling was stopped before the end, so the counters' totals may fall short.")
     if judge.stray_executions:
         found.append(f"{plural(judge.stray_executions, 'execution')} ran outside any inference, and are left out.")
     if structure.retired_networks:

@@ -93,8 +93,6 @@ class Stage:
             period=options.period,
             timeline=options.timeline,
             admit=admit,
-            # Decoding can wait till the command has ended, unless we have to see when an inference does.
-            record_only=not (options.seconds or options.own_group),
         )
         with on_signals(signalled, _FORWARDED):
             async with server:

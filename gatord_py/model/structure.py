@@ -110,7 +110,7 @@ class Structure:
             description.latest_layer, description.latest_link = tail, link
             description.resend.saw(link)
             self._grown.add(head)
-            del self.entities.declared[tail]
+            self.entities.declared.pop(tail, None)
         elif child.type == "workload" and head in self._homes:
             self._workload(self._homes[head], self._layer(head), tail, link, child.backend)
         else:
@@ -129,7 +129,7 @@ class Structure:
             self._process.sent_together([workload], [link])
         description.io_layers += len(layer.workloads) == 1
         self.workloads.link(workload, layer)
-        del self.entities.declared[workload]
+        self.entities.declared.pop(workload, None)
 
     @staticmethod
     def _is_stale(description: Description, layer: Layer, workload: int, link: int) -> bool:

@@ -53,7 +53,7 @@ class Connection:
         self.backlog = Backlog(spool, self.info, loop)
         self.intake = Intake(client, peer, greet=self._greet, deliver=self._deliver, chunk_bytes=chunk_bytes)
         self.dropped_for_handlers = 0  # packets that a slow handler of the embedding program missed
-        self.parting = False
+        self.parting = self.sampling = False
         self._client, self._on_sent = client, on_sent
         self._outbox = Outbox(client, loop)
         self._period_seconds = 0.0
@@ -142,6 +142,7 @@ class Connection:
         self._outbox.put(b"".join(command.build(order) for command in commands))
         for command in commands:
             if isinstance(command, PeriodicSelection):
+                self.sampling = command.active
                 self._period_seconds = max(self._period_seconds, command.period_us / 1e6)
             listed = self.info.commands or []
             # Past the limit the list still shows that the timeline was switched off, which loss is judged by.

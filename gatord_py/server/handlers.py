@@ -37,7 +37,6 @@ class Policy:
     period_us: int
     timeline: bool | None
     steps: Sequence[Step] | None
-    record_only: bool  # decode no more than it takes to answer the client
 
 
 class Handlers:
@@ -51,7 +50,7 @@ class Handlers:
             PeriodicCaptures: self.update_model,
             JobCapture: self.update_model,
             TimelineDirectory: self.update_model,
-            TimelineMessages: self.update_model,
+            TimelineMessages: self.timeline_messages,
             UnknownPacket: self.unknown_packet,
         }
 
@@ -75,6 +74,20 @@ class Handlers:
         policy = self._policy
         if changed and policy.steps is None and policy.period_us and (uids := _choose(connection, policy.counters)):
             connection.post(PeriodicSelection(policy.period_us, uids))
+
+    async def timeline_messages(self, connection: Connection, packet: TimelineMessages) -> None:
+        stream = connection.stream
+        stream.apply(packet)
+        # An inference that finds no free buffer throws, and can be caught. A counter sample aborts the process.
+        by_default = self._policy.counters is None and self._policy.steps is None
+        if (
+            by_default
+            and connection.sampling
+            and not connection.intake.hung_up
+            and (stream.timeline.judge.incomplete or stream.timeline.process.gaps().narrow)
+        ):
+            log.warning("client %d is short of buffers; counters are stopped, since a sample could abort it", stream.id)
+            connection.post(PeriodicSelection())
 
     async def unknown_packet(self, connection: Connection, packet: UnknownPacket) -> None:
         if not connection.stream.unknown_packets:

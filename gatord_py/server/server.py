@@ -47,7 +47,6 @@ class Server:
         timeline: bool | None = None,
         commands: Sequence[Step] | None = None,
         retention: Retention = LIVE,
-        record_only: bool = False,
         admit: Callable[[Peer], bool] | None = None,
         listeners: Sequence[Listener] = (),
     ) -> None:
@@ -63,9 +62,7 @@ class Server:
         self.model = Model(retention)
         self.capture: CaptureWriter | None = None
         self.subscribers = Subscribers()
-        self._policy = Policy(
-            [counters] if isinstance(counters, str) else counters, period_us, timeline, commands, record_only
-        )
+        self._policy = Policy([counters] if isinstance(counters, str) else counters, period_us, timeline, commands)
         self._output, self._admit, self._listeners = output, admit, list(listeners)
         self.clients: set[Connection] = set()  # everyone accepted, even if silent or not admitted
         self._tasks: set[asyncio.Task[None]] = set()

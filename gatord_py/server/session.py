@@ -27,7 +27,6 @@ class Sessions:
         self.faults = 0
         self.stalls = 0
         self._model, self._handlers, self._subscribers, self._steps = model, Handlers(policy), subscribers, policy.steps
-        self._record_only = policy.record_only
         self._turn = asyncio.Lock()
         self._change = asyncio.Event()
 
@@ -62,14 +61,10 @@ class Sessions:
         self._subscribers.publish(connection, Received(stream.bytes, chunk), len(chunk))
         stream.bytes += len(chunk)
         self.bytes += len(chunk)
-        keep = not self._wants(connection) or await self._decode(connection, decoder, chunk)
+        keep = bool(stream.error) or await self._decode(connection, decoder, chunk)
         connection.backlog.decoded += len(chunk)
         await asyncio.sleep(0)  # the loop runs between any two turns
         return keep
-
-    def _wants(self, connection: Connection) -> bool:
-        stream = connection.stream
-        return not stream.error and not (self._record_only and stream.counters.directory)
 
     def _open(self, connection: Connection) -> None:
         connection.stream = self._model.open_stream(connection.info)
@@ -110,7 +105,7 @@ class Sessions:
 
     def _close(self, connection: Connection, decoder: Decoder) -> None:
         stream = connection.stream
-        if self._wants(connection):
+        if not stream.error:
             with self._model.faults(stream, decoder):
                 decoder.close()
             if stream.error:

@@ -76,7 +76,7 @@ function draw() {
   if (network) drawLayers(network);
   drawSelection();
   if (network) {
-    drawHistogram("histogram", [["latency", network]]);
+    drawHistogram(network);
     drawTimeline(capture, state.timeline);
     drawGraph(network);
   }

@@ -95,24 +95,29 @@ function drawOverTime(capture, network, selected, select, revision) {
   byId("latency-note").textContent = notes.join(" ");
 }
 
-/** `named` is [name, network] pairs, drawn over each other. */
-function drawHistogram(id, named) {
-  const [scale, unit] = unitFor(named[0][1].detail.histogram.edges[0]);
-  const traces = named.map(([name, { detail }], index) => {
-    const edges = detail.histogram.edges.map((edge) => edge / scale);
-    const tops = [...detail.histogram.counts, 0];
-    return {
-      name,
-      mode: "lines",
-      fill: "tozeroy",
-      line: { shape: "hv", width: 1.3, color: paletteAt(index) },
-      x: [edges[0], ...edges],
-      y: [0, ...tops],
-      hovertemplate: `%{y} from %{x:.3g} ${unit}<extra></extra>`,
-    };
+/** Bin edges in a unit that suits them, and the axis to draw them on. */
+function latencyAxis(histograms) {
+  const all = histograms.flatMap((each) => each.edges);
+  const [scale, unit] = unitFor(Math.min(...all));
+  const isWide = Math.max(...all) > 10 * Math.min(...all);
+  const xaxis = isWide ? axis(`${unit}, on a log scale`, { type: "log", dtick: "D2" }) : axis(unit);
+  return [histograms.map((each) => each.edges.map((edge) => edge / scale)), xaxis];
+}
+
+function drawHistogram({ detail: { histogram } }) {
+  const [[edges], xaxis] = latencyAxis([histogram]);
+  const line = { shape: "hv", width: 1.3, color: paletteAt(0) };
+  const trace = { mode: "lines", fill: "tozeroy", line, x: [edges[0], ...edges], y: [0, ...histogram.counts, 0], hoverinfo: "x+y" };
+  plot("histogram", [trace], { height: 200, xaxis, yaxis: axis("inferences", { fixedrange: true }) });
+}
+
+/** Cumulative, since the two sides have different bins and counts. */
+function drawBothLatencies(id, networks) {
+  const [edges, xaxis] = latencyAxis(networks.map(({ detail }) => detail.histogram));
+  const traces = networks.map(({ detail }, side) => {
+    let sum = 0;
+    const y = [0, ...detail.histogram.counts.map((each) => (sum += each) / detail.count)];
+    return { name: side ? "new" : "base", mode: "lines", line: { color: paletteAt(side) }, x: edges[side], y };
   });
-  const edges = traces.flatMap((trace) => trace.x);
-  const type = Math.max(...edges) > 10 * Math.min(...edges) ? "log" : "linear";
-  const xaxis = axis(type === "log" ? `${unit}, on a log scale` : unit, { type, dtick: type === "log" ? "D2" : undefined });
-  plot(id, traces, { height: 200, xaxis, yaxis: axis("inferences", { fixedrange: true }), showlegend: named.length > 1 });
+  plot(id, traces, { height: 200, xaxis, yaxis: axis("inferences this fast", { tickformat: ".0%", fixedrange: true }), showlegend: true });
 }

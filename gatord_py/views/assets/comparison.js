@@ -23,6 +23,6 @@ function drawComparison({ comparison, captures }) {
     holder.append(el("p", { class: "note" }, runs), table, chart);
     sortableTable(table, columns, [{ ...network.inference, unranked: -1 }, ...network.layers], { column: 4, descending: true });
     const sides = [network.base_number, network.number].map((number, side) => captures[side].networks.find((each) => each.number === number));
-    if (sides.every(Boolean)) drawHistogram(chart.id, [["base", sides[0]], ["new", sides[1]]]);
+    if (sides.every(Boolean)) drawBothLatencies(chart.id, sides);
   }
 }

@@ -45,7 +45,7 @@ function drawGraph(network) {
   const backends = [...new Set(rows.map((layer) => layer.backend))];
   const nodes = rows.map((layer, row) => {
     const [cx, cy] = place(row);
-    const heat = layer.enqueue_only ? 0 : (100 * layer.share) / largest;
+    const heat = layer.enqueue_only ? 0 : Math.round((100 * layer.share) / largest);
     const y = cy + 4.5;
     return svg(
       "g",

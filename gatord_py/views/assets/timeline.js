@@ -83,7 +83,7 @@ function drawTimeline(capture, view) {
   const drawn = inSight.filter((_, at) => at % stride === 0);
   const bars = drawn.map(([network, each]) => {
     const name = `${capture.networks.length > 1 ? `network ${network.number}, ` : ""}inference ${count(each.number)}`;
-    return { lane: laneOf(each), start: each.at, duration: each.duration, name, colour: "#9db4d6", labelled: hasRoom(name, each.duration, to - from, "timeline") };
+    return { lane: laneOf(each), start: each.at, duration: each.duration, name, colour: each.number % 2 ? "#9db4d6" : "#7f9bc7", labelled: hasRoom(name, each.duration, to - from, "timeline") };
   });
   const layers = stride > 1 ? [] : drawn
     .flatMap(([network, each]) => layerBars(network, each, `${laneOf(each)} layers`, each.at, to - from, "timeline"))
