@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -33,13 +33,13 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
+# The older kind of wrapper, since this is loaded into whichever pytest the user has.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    report = (yield).get_result()
     if report.failed and report.when != "teardown" and _FOLDER in item.stash:
         item.stash[_FAILED] = True
         report.sections.append(("gatord-py", f"The capture is kept in {item.stash[_FOLDER]}"))
-    return report
 
 
 @pytest.fixture

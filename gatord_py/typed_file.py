@@ -8,7 +8,8 @@ from gatord_py.errors import UsageError
 
 def read_typed(path: str | os.PathLike[str]) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        # Text copied from a web page or a document has no-break spaces.
+        return Path(path).read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -153,6 +153,8 @@ def check(text, status, capture=RESNET, *options):
         ('[[network]]\nmedian = "2,5ms"', 2, "'2,5ms' is not a time"),
         ("[[network]]\nmedian = 2.5ms", 2, "line 2"),
         ('[[network]]\nmax = "1s"\nmin_inferences = 3', 2, "belongs at the top"),
+        ('min_inferences = "10"\xa0\n[[counter]]\nmatch = "Network\xa0loads"\ntotal = 1', 0, "Within budget"),
+        ("```toml\nmin_inferences = 1\n```", 2, "'```toml'"),
         ("# nothing", 2, "sets no limit"),
         ('\ufeff[[network]]\r\n\tmedian\t=\t"140000 µs" # é\r\n', 0, "Within budget"),
         ('[[network]]\nmedian = "1s"'.encode("utf-16"), 2, "save the file as UTF-8"),

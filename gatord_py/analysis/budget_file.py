@@ -59,9 +59,13 @@ def read_budgets(path: str | os.PathLike[str]) -> Budgets:
     text = read_typed(path)
     try:
         return parse_budgets(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, UsageError) as error:
-        hint = '. Text and times go in straight quotes, as in median = "2.5ms"' if "(at line" in str(error) else ""
-        raise UsageError(f"{path}: {error}{hint}") from error
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        hint = '. A value with a unit goes in straight quotes, as in median = "2.5ms"' if "=" in line else ""
+        raise UsageError(f"{path} is not TOML: {error}{f': {line!r}' if line else ''}{hint}") from error
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
 
 
 def parse_budgets(document: dict[str, Any]) -> Budgets:
@@ -94,9 +98,9 @@ def _known(table: dict[str, Any], keys: Collection[str], where: str) -> None:
 
 def _whole(table: dict[str, Any], key: str) -> int | None:
     value = table.get(key)
-    if value is not None and (type(value) is not int or value < 0):
+    if value is not None and not str(value).strip().isdecimal():
         raise UsageError(f"{key} must be a whole number, not {value!r}")
-    return value
+    return None if value is None else int(value)
 
 
 def _rule(kind: str, table: object) -> Rule:

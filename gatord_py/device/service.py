@@ -1,5 +1,6 @@
 """The profiling service: its states, and its answer to each command."""
 
+import atexit
 import logging
 import os
 import sys
@@ -99,9 +100,11 @@ class ProfilingService:
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._sampler.start()
         self._thread.start()
+        atexit.register(self.close)
 
     def close(self) -> None:
         """Send what is waiting. That takes 2 s at most, whatever the server does."""
+        atexit.unregister(self.close)
         if self._thread.is_alive():
             self._closing.set()
             os.eventfd_write(self._wake, 1)

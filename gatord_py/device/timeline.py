@@ -16,6 +16,7 @@ _WELL_KNOWN = (
     *("layer", "workload", "network", "connection", "inference", "workload_execution"),
 )
 _LONGEST_LABEL = 1000
+_MOST_HELD = 1000
 
 
 @lru_cache(maxsize=4096)
@@ -119,3 +120,5 @@ class Timeline:
         with self.lock:
             if self.active:
                 self._messages.append(CODEC.build(message_kind, **fields))
+                if len(self._messages) >= _MOST_HELD:
+                    self.flush()

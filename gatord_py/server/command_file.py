@@ -32,8 +32,7 @@ def read_command_file(path: str | os.PathLike[str]) -> list[Step]:
     steps = []
     for number, line in enumerate(read_typed(path).split("\n"), 1):
         try:
-            # Word processors and web pages put in no-break spaces.
-            if words := shlex.split(line.replace("\N{NO-BREAK SPACE}", " "), comments=True):
+            if words := shlex.split(line, comments=True):
                 steps.append(_step(words[0].upper(), words[1:]))
         except ValueError as error:
             raise UsageError(f"{path}, line {number}: {error}") from error

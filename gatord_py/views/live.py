@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from rich.console import Console
 from rich.live import Live
@@ -39,7 +39,8 @@ def report_departures(server: Server, as_json: bool, console: Console) -> None:
         if as_json:
             log.info("client %d: report", stream.id, extra={"fields": {"report": report.to_dict()}})
         elif document := report_document(report, Query()):
-            terminal.show([*document, Paragraph("", "heading")], console)
+            with suppress(OSError):  # a closed output must not stop the recording
+                terminal.show([*document, Paragraph("", "heading")], console)
 
     server.on(Disconnected, departed)
 
