@@ -118,7 +118,8 @@ def main(target=None, seconds=SECONDS):
             for number, sample in enumerate(samples(target)):
                 Path(corpus, str(number)).write_bytes(sample)
                 survive(target, sample)
-        flags = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1000", "-max_len=10000"]
+        # atheris itself grows by about 10 kB an input.
+        flags = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=10000", "-max_len=10000"]
         atheris.Setup([sys.argv[0], corpus, *flags], lambda data: survive(target, data))
         atheris.Fuzz()
 
