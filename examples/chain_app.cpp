@@ -20,7 +20,7 @@ std::map<std::string, std::string> settings{
     {"layers", "8"},     {"width", "16"},  // floats in each tensor
     {"heavy", "-1"},                       // this layer is a tanh, which is slower
     {"runs", "10"},      {"threads", "1"}, // each thread has a network of its own
-    {"pause_us", "2000"},                  // between inferences
+    {"pause_us", "8000"},                  // between inferences
     {"timeline", "1"},   {"copy", ""},     // a file for Arm NN's own copy of all that it sends
 };
 
@@ -66,6 +66,11 @@ int main(int argc, char** argv) {
         runtime->LoadNetwork(id, std::move(optimised));
     }
 
+    armnn::TensorInfo input = tensor;
+#if ARMNN_MAJOR_VERSION > 27
+    input.SetConstant();
+#endif
+
     std::mutex results;
     std::vector<long> latencies;
     long failures = 0;
@@ -75,7 +80,8 @@ int main(int argc, char** argv) {
             std::this_thread::sleep_for(pause);
             auto began = steady_clock::now();
             try {
-                runtime->EnqueueWorkload(id, {{0, armnn::ConstTensor(tensor, in.data())}}, {{0, armnn::Tensor(tensor, out.data())}});
+                runtime->EnqueueWorkload(id, {{0, armnn::ConstTensor(input, in.data())}},
+                                         {{0, armnn::Tensor(tensor, out.data())}});
                 long latency = nanoseconds(steady_clock::now() - began).count();
                 std::lock_guard<std::mutex> hold(results);
                 latencies.push_back(latency);

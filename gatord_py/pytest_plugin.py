@@ -50,7 +50,7 @@ def gatord(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
     marker = request.node.get_closest_marker("gatord")
     # Workers of pytest-xdist would fight over Arm NN's one socket name.
     isolate = request.config.getoption("--gatord-isolate") or "PYTEST_XDIST_WORKER" in os.environ
-    parent = Path(request.config.getoption("--gatord-keep") or tmp_path_factory.getbasetemp())
+    parent = Path(request.config.getoption("--gatord-keep") or tmp_path_factory.getbasetemp()).absolute()
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=re.sub(r"\W", "_", request.node.name)[:60] + "-", dir=parent))
     try:

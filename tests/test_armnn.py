@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -74,7 +73,7 @@ def test_serve_leaves_the_application_s_choice_alone(chain_app, network, serve):
     assert (counted("c"), report("c")["warnings"]) == (24, [])
 
 
-@pytest.mark.parametrize("shape", [("runs=1200",), ("runs=6", "width=2000000", "layers=30")], ids=["fast", "slow"])
+@pytest.mark.parametrize("shape", [("runs=400",), ("runs=6", "width=2000000", "layers=30")], ids=["fast", "slow"])
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
 def test_an_application_survives_the_daemon_s_end(chain_app, network, serve, shape, number, status):
     daemon = serve("-o", "c", prefix=network.prefix)
@@ -132,12 +131,13 @@ os.write(1, f"tty {os.isatty(0)}\\n".encode())
 time.sleep(1.5)
 sys.exit(40 + len(caught))
 """
-    pid, terminal = pty.fork()
-    if not pid:
-        os.execvp("nsenter", [*network.prefix, str(GATORD), "run", sys.executable, "-c", script])
+    terminal, theirs = os.openpty()
+    command = [*network.prefix, "setsid", "--ctty", GATORD, "run", sys.executable, "-c", script]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
     assert b"tty True" in os.read(terminal, 100)
     os.write(terminal, b"\x03")
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 41
+    assert process.wait(30) == 41
+    os.close(theirs)
     os.close(terminal)
 
     run = Daemon("sh", "-c", "echo started >&2; exec sleep 60", prefix=network.prefix, command=(GATORD, "run"))
@@ -293,6 +293,6 @@ def test_one_command_from_a_model_file(network, launcher):
 def test_the_embedding_example(chain_app, network):
     example = network.start(sys.executable, EXAMPLES / "embed_server.py")
     assert example.stdout.readline() == "listening\n"
-    assert own_count(network.run(chain_app, "runs=400")) > 0
+    assert own_count(network.run(chain_app, "runs=120")) > 0
     out = example.communicate()[0]
     assert "has ['ArmNN_Runtime']" in out and "10 layers, at best" in out and example.returncode == 0

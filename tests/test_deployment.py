@@ -4,6 +4,7 @@ import ast
 import configparser
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -127,7 +128,7 @@ def test_the_dockerfile_builds_and_profiles_real_arm_nn_across_a_restart(chain_a
 def test_as_pid_1_it_finishes_its_capture_on_sigterm_and_outlasts_the_application(chain_app, network, serve):
     need_root()
     daemon = serve("-o", "c", prefix=[*network.prefix, "unshare", "--pid", "--kill-child", "--mount-proc"])
-    app = network.start(chain_app, "runs=1000")
+    app = network.start(chain_app, "runs=400")
     daemon.wait_for_log("connected")
     (pid,) = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children").read_text().split()
     assert f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()
@@ -192,6 +193,28 @@ with ProfilingService() as service:
     environment = os.environ | {"PATH": f"{Path.cwd()}:{with_path()['PATH']}"}
     assert [subprocess.call(step["run"], shell=True, env=environment) for step in steps if "run" in step] == [0, 1, 0]
     assert "| **conv** | **slower** |" in Path("posted").read_text()
+
+
+def test_the_docs_link_to_what_exists_and_name_real_options():
+    from gatord_py.cli.main import main
+
+    real = {
+        name
+        for command in main.commands.values()
+        for each in command.params
+        for name in (*each.opts, *each.secondary_opts)
+    }
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        text = page.read_text()
+        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", text)):
+            linked = page.parent / target if target else page
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
+            assert linked.exists(), (page, target)
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ], (page, anchor)
+        commands = " ".join(re.findall(r"^    gatord-py ([^#\n]*)", text, re.MULTILINE))
+        assert set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", commands)) <= real, page
 
 
 def test_every_example_is_used_by_a_test():

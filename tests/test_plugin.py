@@ -53,7 +53,7 @@ def test_a_failing_test_says_what_arrived_and_keeps_its_capture(pytester, run_py
     result = run_pytest("--gatord-keep", "kept")
     result.assert_outcomes(failed=2, passed=1)
     result.stdout.fnmatch_lines(
-        ["*1 network, 50 inferences*", "The capture is kept in kept/test_waits-*", "*layer encode*broken*"]
+        ["*1 network, 50 inferences*", "The capture is kept in */kept/test_waits-*", "*layer encode*broken*"]
     )
     assert [gatord_py.open(folder).model.inference_count for folder in Path("kept").iterdir()] == [50, 50]
 

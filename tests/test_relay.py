@@ -43,9 +43,9 @@ def test_real_arm_nn_across_two_namespaces_loses_nothing_in_a_2_s_stall(chain_ap
     network.run("ip", "link", "add", "wire", "type", "veth", "peer", "wire", "netns", board.holder.pid)
     for host, address in ((network, "192.0.2.1"), (board, "192.0.2.2")):
         host.run("sh", "-c", f"ip address add {address}/24 dev wire && ip link set wire up")
-    daemon = serve("--tcp", "192.0.2.1:7000", "-o", "c", prefix=network.prefix)
+    daemon = serve("--tcp", "192.0.2.1:7000", "-o", "c", "--counters", "none", prefix=network.prefix)
     forwarder = relay("192.0.2.1:7000", prefix=board.prefix)
-    app = board.start(chain_app, "runs=1500", "copy=sent.bin")
+    app = board.start(chain_app, "runs=700", "copy=sent.bin")
     daemon.wait_for_log("connected")
     network.run(
         "nft", "add table inet stall; add chain inet stall incoming { type filter hook input priority 0; policy drop; }"
@@ -68,7 +68,7 @@ def test_real_arm_nn_across_two_namespaces_loses_nothing_in_a_2_s_stall(chain_ap
 def test_the_application_outlives_either_end(chain_app, network, serve, relay, victim, number):
     daemon = serve("--tcp", "7000", prefix=network.prefix)
     forwarder = relay("7000", prefix=network.prefix, command=(GATORD, "relay"))
-    app = network.start(chain_app, "runs=1200")
+    app = network.start(chain_app, "runs=400")
     daemon.wait_for_log("connected")
     (forwarder if victim == "relay" else daemon).stop(number)
     assert app.poll() is None

@@ -84,7 +84,7 @@ class Handlers:
             by_default
             and connection.sampling
             and not connection.intake.hung_up
-            and (stream.timeline.judge.incomplete or stream.timeline.process.gaps().narrow)
+            and (stream.timeline.judge.incomplete or any(stream.timeline.process.gaps()))
         ):
             log.warning("client %d is short of buffers; counters are stopped, since a sample could abort it", stream.id)
             connection.post(PeriodicSelection())
