@@ -65,6 +65,14 @@ def cpu_so_far(daemon):
     return time.clock_gettime((~daemon.process.pid << 3) | 2)
 
 
+def cpu_of_threads(daemon):
+    """Of those still running, the main one first."""
+    threads = sorted(
+        Path(f"/proc/{daemon.process.pid}/task").iterdir(), key=lambda each: each.name != str(daemon.process.pid)
+    )
+    return [int((each / "schedstat").read_text().split()[0]) / 1e9 for each in threads]
+
+
 def resident_megabytes(daemon):
     return int(Path(f"/proc/{daemon.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 

@@ -11,7 +11,7 @@ from statistics import median, quantiles
 from threading import Event
 
 from benchmarks import inputs
-from benchmarks.measure import ARMNN, cpu_so_far, resident_megabytes, send, server, show, yardstick
+from benchmarks.measure import ARMNN, cpu_of_threads, cpu_so_far, resident_megabytes, send, server, show, yardstick
 from gatord_py.device import Backend, CounterValues, ProfilingService
 from tests import synthetic
 from tests.support import connect, recorded
@@ -48,15 +48,20 @@ def replayed():
 
 
 def _real_run(kind, *options, watching=False):
-    """CPU seconds, bytes lost, bytes sent, the application's own median, and how many tries aborted."""
+    """CPU seconds, bytes lost, bytes sent, the application's own median, tries that aborted, and a profile."""
     for aborted in range(20):
         Path("sent.bin").unlink(missing_ok=True)
         with server(kind, *options) as daemon, _watchers(9464) if watching else nullcontext():
+            start_up = cpu_so_far(daemon)
             if own := inputs.run_application(*inputs.USUAL, "runs=14000", "copy=sent.bin"):
                 daemon.wait_for_log("left after")
                 sent = Path("sent.bin").stat().st_size
                 lost = sent - Path("out/stream-0001.bin").stat().st_size
-                return cpu_so_far(daemon), lost, sent, own["median_ns"], aborted
+                loop, *others = cpu_of_threads(daemon)
+                total = cpu_so_far(daemon)
+                # The reading thread has ended, so its time is what is left.
+                profile = start_up, loop - start_up, sum(others), total - loop - sum(others)
+                return total, lost, sent, own["median_ns"], aborted, *profile
     raise RuntimeError("Arm NN aborted every time")
 
 
@@ -65,7 +70,7 @@ def real():
     for _ in range(9):
         for kind in KINDS:
             results[kind].append(_real_run(kind))
-    (drain_cpu, _, _, drain_ns, _), (cpu, _, _, ns, _) = (_medians(results[kind]) for kind in KINDS)
+    (drain_cpu, _, _, drain_ns, *_), (cpu, _, _, ns, _, *profile) = (_medians(results[kind]) for kind in KINDS)
     drain_lost, lost = (sum(row[1] for row in results[kind]) for kind in KINDS)
     sent = sum(row[2] for row in results["serve"]) / 1e6
     show(
@@ -75,10 +80,12 @@ def real():
         lost <= drain_lost,
     )
     show("the same: CPU", f"{cpu / drain_cpu:.2f} of drain", "≤ 1.5", cpu <= 1.5 * drain_cpu)
+    parts = zip(("start-up", "decoding", "writing", "reading"), profile, strict=True)
+    show("the same: where that goes", ", ".join(f"{name} {seconds / drain_cpu:.2f}" for name, seconds in parts))
     show(
         "the same: the application's median inference",
         f"{ns / drain_ns - 1:+.1%} against drain",
-        "within 2%",
+        "≤ +2%",
         ns <= 1.02 * drain_ns,
     )
     drain_aborts, aborts = (sum(row[4] for row in results[kind]) for kind in KINDS)
@@ -186,7 +193,7 @@ def acknowledgement():
             f"{median(each):.2f} ms, p90 {quantiles(each, n=10)[-1]:.2f} ms"
             for each in (times[kind, flooded] for kind in KINDS[::-1])
         )
-        show(name, f"median {ours} (drain: {drain})", "≤ 2 ms", quantiles(times["serve", flooded], n=10)[-1] <= 2)
+        show(name, f"median {ours} (drain: {drain})", "p90 ≤ 2 ms", quantiles(times["serve", flooded], n=10)[-1] <= 2)
 
 
 def crowd():
