@@ -101,7 +101,7 @@ def growth():
         "`report`": lambda path: ["report", path],
         **{key: lambda path, key=key: _commands(path)[key][0] for key in list(_commands(""))[:5]},
     }.items():
-        before, after = (cost_of(GATORD, *arguments(path), repeats=1) for path in (small, large))
+        before, after = (cost_of(GATORD, *arguments(path)) for path in (small, large))
         show(
             f"{name}, {scale:.1f} times the stream",
             f"{after.cpu / before.cpu:.1f} times the CPU; {after.megabytes:.0f} MB",

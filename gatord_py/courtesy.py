@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-_BURST_SECONDS = 0.00015
+_BURST_SECONDS = 0.00025
 # Unlike `os.sched_yield` before Python 3.13, this lets go of the interpreter, which the reading threads need.
 _yield_core = ctypes.CDLL(None).sched_yield
 

@@ -90,12 +90,10 @@ def write_result(path: Path | None, form: str, document: "Document", data: Calla
 
         write_text(path, markdown.render(document))
     elif document:
-        from rich.console import Console
-
         from gatord_py.views import terminal
 
         with text_output(path) as out:
-            terminal.show(document, Console(file=out))
+            terminal.show(document, out)
 
 
 def check_page_output(path: Path | None) -> None:

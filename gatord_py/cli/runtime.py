@@ -9,7 +9,7 @@ from importlib import import_module
 # OpenBLAS would start a spinning thread on each core, and huge pages would make a table's spare room take memory.
 _NUMPY_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "NUMPY_MADVISE_HUGEPAGE": "0"}
 # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: each batch reuses the last one's memory, whichever thread read it.
-_MALLOC_SETTINGS = {-1: 8 << 20, -3: 3 << 20, -8: 1}
+_MALLOC_SETTINGS = {-1: 32 << 20, -3: 3 << 20, -8: 1}
 
 
 def prepare() -> None:

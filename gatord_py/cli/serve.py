@@ -162,15 +162,14 @@ def _outlast_clients() -> None:
 async def _serve(server: "Server", display: _Display) -> None:
     import asyncio
 
-    from rich.console import Console
-
     from gatord_py.launch.lifetime import on_signals, until
-    from gatord_py.views.echo import Echo
-    from gatord_py.views.live import live_table, report_departures
+    from gatord_py.views.departures import report_departures
 
-    stop, console = asyncio.Event(), Console(file=sys.stdout)
-    report_departures(server, display.log_format == "json", console)
+    stop = asyncio.Event()
+    report_departures(server, display.log_format == "json")
     if display.echo:
+        from gatord_py.views.echo import Echo
+
         Echo(server, sys.stdout)
     async with AsyncExitStack() as stack:
         stack.enter_context(on_signals(lambda _: stop.set()))
@@ -186,8 +185,10 @@ async def _serve(server: "Server", display: _Display) -> None:
         await stack.enter_async_context(server)
         recording = f", recording to {server.capture.path}" if server.capture else ""
         log.info("listening on %s%s", " and ".join(map(str, server.addresses)), recording)
-        if console.is_terminal and display.log_format == "text" and not display.echo:
-            await stack.enter_async_context(live_table(server.model, console))
+        if sys.stdout.isatty() and display.log_format == "text" and not display.echo:
+            from gatord_py.views.live import live_table
+
+            await stack.enter_async_context(live_table(server.model))
         await until(stop, display.max_duration)
         log.info("stopping")
 

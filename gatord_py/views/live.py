@@ -1,48 +1,24 @@
-"""What `serve` shows as it runs: each client's table as it leaves, and on a terminal a live table."""
+"""The table of clients that `serve` updates in place on a terminal."""
 
 import asyncio
-import logging
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from gatord_py.analysis.live import WINDOW, Glance, Watcher
-from gatord_py.analysis.query import Query
-from gatord_py.analysis.report import build_report
-from gatord_py.capture.manifest import Manifest
-from gatord_py.courtesy import giving_way
 from gatord_py.model import Model
-from gatord_py.server import Connection, Disconnected, Server
 from gatord_py.text import shortened
 from gatord_py.units import format_number
 from gatord_py.views import terminal
 from gatord_py.views.document import Document, Paragraph, Table
-from gatord_py.views.report import compact, report_document
-
-log = logging.getLogger("gatord_py")
+from gatord_py.views.report import compact
 
 _REFRESH_SECONDS = 1.0
-
-
-def report_departures(server: Server, as_json: bool, console: Console) -> None:
-    async def departed(connection: Connection, _: Disconnected) -> None:
-        stream = connection.stream
-        if stream.metadata is None:
-            return
-        with giving_way():
-            report = build_report([stream], Manifest(), Query(), per_stream=False)
-        if as_json:
-            log.info("client %d: report", stream.id, extra={"fields": {"report": report.to_dict()}})
-        elif document := report_document(report, Query()):
-            with suppress(OSError):  # a closed output must not stop the recording
-                terminal.show([*document, Paragraph("", "heading")], console)
-
-    server.on(Disconnected, departed)
 
 
 def glances_document(glances: list[Glance], most: int) -> Document:
@@ -68,7 +44,9 @@ def glances_document(glances: list[Glance], most: int) -> Document:
 
 
 @asynccontextmanager
-async def live_table(model: Model, console: Console) -> AsyncIterator[None]:
+async def live_table(model: Model) -> AsyncIterator[None]:
+    console = Console(file=sys.stdout)
+
     async def refresh(live: Live) -> None:
         watcher, shown, looked = Watcher(model), None, time.monotonic() - _REFRESH_SECONDS
         while True:

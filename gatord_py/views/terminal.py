@@ -2,9 +2,9 @@
 
 import textwrap
 from collections.abc import Iterator
+from typing import IO
 
 from rich.cells import cell_len
-from rich.console import Console
 
 from gatord_py.text import printable, shortened
 from gatord_py.views.document import Document, Paragraph, Table, Tone
@@ -16,14 +16,15 @@ _NARROWEST_NAME = 8
 Line = tuple[str, Tone]
 
 
-def show(document: Document, console: Console | None = None) -> None:
-    console = console or Console()
-    laid_out = lines(document, min(max(console.width, 80), _WIDEST) if console.is_terminal else 80)
-    if console.is_terminal:
-        for text, tone in laid_out:
-            console.out(text, style=_STYLES.get(tone), highlight=False)
-    else:
-        print("\n".join(text for text, _ in laid_out), file=console.file, flush=True)
+def show(document: Document, out: IO[str]) -> None:
+    if not out.isatty():
+        print(as_text(document), file=out, flush=True)
+        return
+    from rich.console import Console  # a sixth of start-up, which a pipe need not pay
+
+    console = Console(file=out)
+    for text, tone in lines(document, min(max(console.width, 80), _WIDEST)):
+        console.out(text, style=_STYLES.get(tone), highlight=False)
 
 
 def as_text(document: Document) -> str:
