@@ -86,7 +86,7 @@ def test_options_come_from_the_environment_and_logs_can_be_json(serve):
 def test_the_live_table_on_a_terminal():
     need("tmux")
     name, tmux = socket_name(), ["tmux", "-u", "-S", "tmux.sock"]
-    subprocess.run([*tmux, "new-session", "-d", "-x", "80", "-y", "40", f"{GATORD} serve --socket {name}"], check=True)
+    subprocess.run([*tmux, "new-session", "-d", "-x", "80", "-y", "70", f"{GATORD} serve --socket {name}"], check=True)
 
     def screen():
         return subprocess.run([*tmux, "capture-pane", "-p"], capture_output=True, text=True, check=True).stdout
@@ -97,6 +97,8 @@ def test_the_live_table_on_a_terminal():
             client.sendall(recorded("dropped-20.08"))
             eventually(lambda: "maybe 127" in screen())
             assert "Waiting" not in screen() and screen().count("inferences  per s") == 1
+        eventually(lambda: "Waiting for Arm NN" in screen() and "between layers" in screen())
+        assert "\nNetwork 1: " in screen() and "inferences  per s" not in screen()
     finally:
         subprocess.run([*tmux, "kill-server"], check=True)
 

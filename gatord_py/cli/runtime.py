@@ -8,11 +8,10 @@ from importlib import import_module
 
 # OpenBLAS would start a spinning thread on each core, and huge pages would make a table's spare room take memory.
 _NUMPY_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "NUMPY_MADVISE_HUGEPAGE": "0"}
-# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: each batch reuses the last one's memory, whichever thread read it.
-_MALLOC_SETTINGS = {-1: 32 << 20, -3: 3 << 20, -8: 1}
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 
-def prepare() -> None:
+def prepare(daemon: bool = False) -> None:
     """Call it before anything imports NumPy."""
     # Columns make little garbage, and the default threshold spends a tenth of start-up looking for it.
     gc.set_threshold(10_000)
@@ -25,5 +24,7 @@ def prepare() -> None:
     for name in added:  # the profiled command must not inherit them
         del os.environ[name]
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc only
-        for parameter, value in _MALLOC_SETTINGS.items():
-            mallopt(parameter, value)
+        # Each batch reuses the last one's memory, whichever thread read it. A daemon has several under way.
+        mallopt(_TRIM_THRESHOLD, (32 if daemon else 8) << 20)
+        mallopt(_MMAP_THRESHOLD, 3 << 20)
+        mallopt(_ARENA_MAX, 1)

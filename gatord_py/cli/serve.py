@@ -112,7 +112,7 @@ def serve(
 
     Each option can also come from a variable: --max-size from GATORD_PY_MAX_SIZE, and so on.
     """
-    runtime.prepare()
+    runtime.prepare(daemon=True)
     import uvloop
 
     from gatord_py.capture.manifest import Manifest

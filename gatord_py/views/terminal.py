@@ -23,8 +23,11 @@ def show(document: Document, out: IO[str]) -> None:
     from rich.console import Console  # a sixth of start-up, which a pipe need not pay
 
     console = Console(file=out)
-    for text, tone in lines(document, min(max(console.width, 80), _WIDEST)):
-        console.out(text, style=_STYLES.get(tone), highlight=False)
+    # Through `out` itself: a console would write past the stand-in that keeps a live table in its place.
+    with console.capture() as styled:
+        for text, tone in lines(document, min(max(console.width, 80), _WIDEST)):
+            console.out(text, style=_STYLES.get(tone), highlight=False)
+    print(styled.get(), end="", file=out, flush=True)
 
 
 def as_text(document: Document) -> str:
