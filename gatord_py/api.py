@@ -49,15 +49,14 @@ class Capture:
     ) -> compare.Comparison:
         """How `new` differs from this capture."""
         criteria = compare.Criteria(parse_share(threshold), parse_duration(min_effect) if min_effect else None, warmup)
-        return compare.compare(
-            compare.Side(self.streams, self.manifest), compare.Side(new.streams, new.manifest), criteria
-        )
+        return compare.compare(self, new, criteria)
 
     def check(self, limits: str | os.PathLike[str] | dict[str, Any] | Budgets, *, warmup: int = 1) -> budgets.Check:
         """Check against a budget file, or a dict of the same form."""
         if not isinstance(limits, Budgets):
             limits = parse_budgets(limits) if isinstance(limits, dict) else read_budgets(limits)
-        return budgets.check(self.streams, self.report(warmup=warmup), limits)
+        report = build_report(self.streams, self.manifest, Query(warmup=warmup), per_stream=False)
+        return budgets.check(self.streams, report, limits)
 
     def executions(self) -> dict[str, NDArray[Any]]:
         """A row for each execution of a complete inference, as columns that pandas and Polars take."""

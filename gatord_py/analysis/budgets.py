@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gatord_py.analysis.budget_file import Budgets, Limit, Rule
-from gatord_py.analysis.report import SCHEMA, NetworkReport, Report, plain
+from gatord_py.analysis.report import SCHEMA, JsonResult, NetworkReport, Report
 from gatord_py.analysis.soundness import flaws, unsound
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.model import Stream
@@ -25,7 +24,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(JsonResult):
     schema: int
     results: list[Result]
     reasons: list[str]  # why it cannot tell
@@ -38,10 +37,6 @@ class Check:
     @property
     def status(self) -> ExitStatus:
         return ExitStatus.NO_DATA if self.reasons else ExitStatus.FAILED if self.broken else ExitStatus.OK
-
-    def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = plain(self)
-        return result
 
 
 def check(streams: Sequence[Stream], report: Report, budgets: Budgets) -> Check:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Protocol
 
 from gatord_py.analysis.intervals import change_interval, typical
 from gatord_py.analysis.matching import match_layers, match_networks, nodes_of
 from gatord_py.analysis.naming import GPU_BACKEND, is_enqueue_only
 from gatord_py.analysis.pools import Pool, pools_of
 from gatord_py.analysis.query import Query
-from gatord_py.analysis.report import SCHEMA, plain
+from gatord_py.analysis.report import SCHEMA, JsonResult
 from gatord_py.analysis.soundness import flaws, unsound
 from gatord_py.analysis.stats import median
 from gatord_py.capture.manifest import Manifest
@@ -28,9 +28,14 @@ ONE_RUN = (
 )
 
 
-class Side(NamedTuple):
-    streams: Sequence[Stream]
-    manifest: Manifest
+class Side(Protocol):
+    """What a comparison needs of a capture."""
+
+    @property
+    def streams(self) -> Sequence[Stream]: ...
+
+    @property
+    def manifest(self) -> Manifest: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class NetworkChange:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(JsonResult):
     schema: int = SCHEMA
     verdict: str = CANNOT_TELL
     threshold: float = 0.05
@@ -101,10 +106,6 @@ class Comparison:
             )
             for network in self.networks
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = plain(self)
-        return result
 
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:

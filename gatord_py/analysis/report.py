@@ -74,8 +74,16 @@ class StreamReport:
     counters: list[CounterReport]
 
 
+class JsonResult:
+    """A result that a command prints with `--format json`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        result: dict[str, Any] = plain(self)
+        return result
+
+
 @dataclass(frozen=True)
-class Report:
+class Report(JsonResult):
     schema: int = SCHEMA
     tags: dict[str, str] = field(default_factory=dict)
     by: str = "layer"
@@ -84,10 +92,6 @@ class Report:
     streams: list[StreamReport] = field(default_factory=list)
     networks: list[NetworkReport] = field(default_factory=list)  # runs of one network taken together
     counters: list[CounterReport] = field(default_factory=list)  # over all streams
-
-    def to_dict(self) -> dict[str, Any]:
-        result: dict[str, Any] = plain(self)
-        return result
 
 
 def plain(value: Any) -> Any:

@@ -98,7 +98,7 @@ def compare(
 def _compare(captures: list["Capture"], criteria: "Criteria") -> "Comparison":
     from gatord_py.analysis import compare as analysis
 
-    base, new = (analysis.Side(capture.streams, capture.manifest) for capture in captures)
+    base, new = captures
     return analysis.compare(base, new, criteria)
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from gatord_py.address import TcpAddress, UnixAddress
 from gatord_py.errors import UsageError
 from gatord_py.units import parse_duration, parse_share, parse_size
 
@@ -56,6 +57,8 @@ TIME = Parsed("time", _checked_duration)
 SECONDS = Parsed("time", _seconds)
 SIZE = Parsed("size", parse_size)
 PERCENT = Parsed("percent", _threshold)
+SOCKET = Parsed("[address]", UnixAddress)
+TCP = Parsed("[host:]port", TcpAddress.parse)
 TEXT = Parsed("text", str)
 PATH = click.Path(path_type=Path)
 

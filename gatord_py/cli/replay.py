@@ -22,10 +22,10 @@ def _speed(text: str) -> float | None:
     "--socket",
     is_flag=False,
     flag_value=ARMNN_SOCKET,
-    type=options.Parsed("[address]", UnixAddress),
+    type=options.SOCKET,
     help="@name or a file path.  [default: Arm NN's socket]",
 )
-@click.option("--tcp", type=options.Parsed("[host:]port", TcpAddress.parse))
+@click.option("--tcp", type=options.TCP)
 @click.option(
     "--speed",
     type=options.Parsed("x|max", _speed),

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("gatord_py")
 
-_TCP = options.Parsed("[host:]port", TcpAddress.parse)
-
 
 class _FromEnvironment(click.Command):
     """Each option can come from GATORD_PY_<its long name>."""
@@ -40,11 +38,11 @@ def _listening(function: options.F) -> options.F:
             multiple=True,
             is_flag=False,
             flag_value=ARMNN_SOCKET,
-            type=options.Parsed("[address]", UnixAddress),
+            type=options.SOCKET,
             help="@name or a file path; repeatable. Alone, or with no other address, it is Arm NN's socket.",
         ),
         click.option(
-            "--tcp", multiple=True, type=_TCP, help="A TCP port, on loopback unless a host is given; repeatable."
+            "--tcp", multiple=True, type=options.TCP, help="A TCP port, on loopback unless a host is given; repeatable."
         ),
         click.option("-n", "--namespace", metavar="NAME", help="The same as --socket @NAME."),
     )(function)
@@ -85,7 +83,7 @@ class _Display:
     help="Send each client exactly the commands in this GatordMock file.",
 )
 @click.option("-e", "--echo", is_flag=True, help="Print each packet, as `dump` does.")
-@click.option("--http", type=_TCP, help="Serve the live page, a JSON API and /metrics.")
+@click.option("--http", type=options.TCP, help="Serve the live page, a JSON API and /metrics.")
 @click.option(
     "--http-host",
     multiple=True,
