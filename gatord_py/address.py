@@ -2,16 +2,16 @@
 
 import os
 import socket
-from dataclasses import dataclass
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 
 ARMNN_SOCKET = "@gatord_namespace"
 LOOPBACK = "127.0.0.1"
 _SUN_PATH_BYTES = 108
 
 
-@dataclass(frozen=True)
+@frozen
 class UnixAddress:
     """`@name` for an abstract socket, or a file path."""
 
@@ -45,7 +45,7 @@ class UnixAddress:
         return client
 
 
-@dataclass(frozen=True)
+@frozen
 class TcpAddress:
     host: str
     port: int

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from gatord_py.capture.manifest import Manifest
 from gatord_py.capture.opening import Found, FoundStream
 from gatord_py.capture.raw import RawStream
 from gatord_py.capture.window import Window
+from gatord_py.frozen import frozen
 from gatord_py.model import Model, Network, Stream
 from gatord_py.units import parse_duration, parse_share
 
@@ -34,7 +34,7 @@ def _paths(given: Paths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
-@dataclass(frozen=True)
+@frozen
 class Capture:
     model: Model
     manifest: Manifest

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatord_py.capture.segments import plain_data
 from gatord_py.errors import CaptureError, UsageError
+from gatord_py.frozen import frozen
 from gatord_py.model import Model, Stream
 from gatord_py.sources.tflite.graph import ModelGraph, begins_as_model
 from gatord_py.sources.tflite.join import join
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gatord_py.capture.writer import CaptureWriter
 
 
-@dataclass(frozen=True)
+@frozen
 class _Kept:
     models: list[ModelGraph]
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from gatord_py.frozen import frozen
 from gatord_py.model import Model, Stream, StreamInfo
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ Progress = Callable[[int], None]  # told of each further amount of work done
 _AfterChunk = Callable[["StreamReader", int], None]
 
 
-@dataclass(frozen=True)
+@frozen
 class RawStream:
     """The bytes that one client sent, or those of them that are left."""
 

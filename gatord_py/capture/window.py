@@ -1,11 +1,11 @@
 """A window: the part of a capture that `--since`, `--until` and `--app` ask for. This reads their text."""
 
 import re
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Literal, NamedTuple
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.units import parse_duration
 
 _LONGEST_NS = 1 << 61
@@ -65,7 +65,7 @@ def _clock_time(found: re.Match[str]) -> Moment:
     return Moment("clock", 0, day, time(number("hour"), number("minute"), number("second"), microseconds, zone))
 
 
-@dataclass(frozen=True)
+@frozen
 class Window:
     """Making one raises `UsageError` if a text cannot be read. An empty one is the whole capture."""
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -11,13 +10,14 @@ import numpy as np
 from gatord_py.capture.segments.segment import Range, spanning
 from gatord_py.capture.window import Moment, Window
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 from gatord_py.model.clock import Clock
 
 OPEN = 1 << 62  # stands for an end that was not given
 
 
-@dataclass(frozen=True)
+@frozen
 class Extent:
     """A stream, which need not have its rows yet."""
 

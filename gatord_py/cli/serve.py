@@ -5,7 +5,6 @@ import signal
 import socket
 import sys
 from contextlib import AsyncExitStack, ExitStack, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ import click
 from gatord_py.address import ARMNN_SOCKET, Address, TcpAddress, UnixAddress
 from gatord_py.cli import host_options, model_options, options, runtime
 from gatord_py.errors import ExitStatus, UsageError
+from gatord_py.frozen import frozen
 
 if TYPE_CHECKING:
     from gatord_py.server import Server
@@ -55,7 +55,7 @@ def _addresses(sockets: tuple[UnixAddress, ...], tcp: tuple[TcpAddress, ...], na
     return list(dict.fromkeys([*sockets, *named, *tcp])) or [UnixAddress()]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Display:
     echo: bool
     log_format: str

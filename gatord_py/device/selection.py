@@ -3,15 +3,16 @@
 import threading
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from gatord_py.device.registry import Directory
+from gatord_py.frozen import frozen
 from gatord_py.wire import PeriodicSelection
 
 _SHORTEST_PERIOD_US = 10_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     period_us: int = 0
     uids: tuple[int, ...] = ()

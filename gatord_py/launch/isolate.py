@@ -7,11 +7,11 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from gatord_py.address import UnixAddress
 from gatord_py.errors import ListenError
+from gatord_py.frozen import frozen
 from gatord_py.server.listeners import Listener
 
 _HOLDER = Path(__file__).with_name("namespace_holder.py")
@@ -20,7 +20,7 @@ _AS_ROOT: tuple[list[str], list[str]] = ([], [])
 _AS_USER = (["--user", "--map-current-user", "--keep-caps"], ["--user", "--preserve-credentials"])
 
 
-@dataclass(frozen=True)
+@frozen
 class Namespace:
     listener: Listener
     prefix: Sequence[str]  # runs a command inside

@@ -6,7 +6,6 @@ import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
@@ -15,6 +14,7 @@ from gatord_py.address import UnixAddress
 from gatord_py.capture.writer import CaptureWriter
 from gatord_py.device.preload import with_library
 from gatord_py.errors import CaptureError, ListenError, UsageError
+from gatord_py.frozen import frozen
 from gatord_py.launch.child import Child, program_path
 from gatord_py.launch.isolate import Namespace, private_namespace
 from gatord_py.launch.lifetime import STOP_SIGNALS, on_signals, until
@@ -30,7 +30,7 @@ log = logging.getLogger("gatord_py")
 _FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 
 
-@dataclass(frozen=True)
+@frozen
 class LaunchOptions:
     counters: Sequence[str] | None = None
     period: timedelta = timedelta(milliseconds=10)

@@ -6,11 +6,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 
 DEFAULT_RUNS = 20
 _SCRIPT = str(Path(__file__).with_name("model_runner.py"))
@@ -24,7 +24,7 @@ _NO_RUNNER = """this machine has nothing to run {model} with. Any one of these w
   Arm NN's TFLite delegate: pip install ai-edge-litert, and pass --delegate /path/to/libarmnnDelegate.so"""
 
 
-@dataclass(frozen=True)
+@frozen
 class RunnerOptions:
     runs: int | None = None
     backends: Sequence[str] = ()  # in order of preference

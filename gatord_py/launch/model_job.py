@@ -4,13 +4,13 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from gatord_py.capture.model_files import keep_models, misfits, read_models
 from gatord_py.capture.writer import CaptureWriter
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.launch.model_command import RunnerOptions, model_command
 from gatord_py.launch.model_runner import BAD_INPUT
 from gatord_py.model import Stream
@@ -19,7 +19,7 @@ from gatord_py.sources.tflite.graph import ModelGraph
 _MOST_GUESSES = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     command: list[str]
     graphs: list[ModelGraph]

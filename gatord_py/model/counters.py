@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Table, Totals
 from gatord_py.wire import CounterDirectory, CounterSet, Device, PeriodicSelection
 
 
-@dataclass(frozen=True)
+@frozen
 class Counter:
     """One uid. A per-core counter is one of these for each core."""
 

@@ -1,12 +1,14 @@
 """What a model file says of a network and its layers."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from math import prod
+
+from gatord_py.frozen import frozen
 
 Shape = list[int]
 
 
-@dataclass(frozen=True)
+@frozen
 class LayerFacts:
     """What is not known is None."""
 
@@ -26,7 +28,7 @@ class LayerFacts:
         return (self.source_name or "").partition(";")[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceOperator:
     """An operator of the model file."""
 
@@ -34,7 +36,7 @@ class SourceOperator:
     facts: LayerFacts
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceModel:
     """The file that a network was made from. The partitions of a delegated model share one."""
 

@@ -6,10 +6,11 @@ fuses, moves and adds layers, and wraps those names in its own, to any depth.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
+from gatord_py.frozen import frozen
 from gatord_py.model.network import Layer
 from gatord_py.text import matches
 
@@ -91,7 +92,7 @@ _JOINING = re.compile(r"(fused|folded|merged)-|-(?:into|with)(?=-)")
 _LONGEST_READ = 1000  # bounds the depth of the reading; no optimiser's name comes near it
 
 
-@dataclass(frozen=True)
+@frozen
 class Operator:
     """One piece of work that a layer does."""
 
@@ -108,7 +109,7 @@ class Operator:
         return _FAMILIES.get(self.op, self.op)
 
 
-@dataclass(frozen=True)
+@frozen
 class LayerName:
     raw: str
     readable: str

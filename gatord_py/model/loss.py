@@ -1,7 +1,9 @@
 """What a stream lost, and how that is known."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal, get_args
+
+from gatord_py.frozen import frozen
 
 Proof = Literal[
     "short_recording", "announced_drop", "sequence_gap", "incomplete_inference", "dangling_link", "counted_more"
@@ -11,7 +13,7 @@ LossKind = Proof | Hint
 _PROOFS = get_args(Proof)
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss:
     detected: bool = False
     certain: bool = False

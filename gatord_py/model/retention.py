@@ -1,10 +1,11 @@
 """How much detail a model keeps. Totals stay exact whatever is let go."""
 
 import sys
-from dataclasses import dataclass
+
+from gatord_py.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Retention:
     executions: int = sys.maxsize  # shared by all networks
     samples: int = sys.maxsize  # shared by all streams; backends' events have as many again

@@ -2,20 +2,20 @@
 
 import os
 import shlex
-from dataclasses import dataclass
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.text import nearest
 from gatord_py.typed_file import read_typed
 from gatord_py.wire import ActivateTimeline, Command, DeactivateTimeline, PeriodicSelection, RequestDirectory
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     microseconds: int
 
 
-@dataclass(frozen=True)
+@frozen
 class SelectByName:
     """A SET that has to wait for the client's directory."""
 

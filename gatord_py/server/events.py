@@ -1,21 +1,20 @@
 """What a handler can ask for besides packets."""
 
-from dataclasses import dataclass
-
+from gatord_py.frozen import frozen
 from gatord_py.wire import Command
 
 
-@dataclass(frozen=True)
+@frozen
 class Connected:
     """A client has sent its first bytes."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Disconnected:
     """A client has gone, and all that it sent is in the model."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Received:
     """Raw bytes, before they are decoded."""
 
@@ -23,6 +22,6 @@ class Received:
     data: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class Sent:
     command: Command

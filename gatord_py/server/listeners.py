@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gatord_py.address import Address, TcpAddress, UnixAddress
 from gatord_py.errors import ListenError
+from gatord_py.frozen import frozen
 from gatord_py.server.process_wide import close_in_forked_children
 from gatord_py.server.socket_lookup import listener_of
 
@@ -17,7 +18,7 @@ _BACKLOG = 1024
 _CREDENTIALS = struct.Struct("3i")
 
 
-@dataclass(frozen=True)
+@frozen
 class Peer:
     """Who connected. `pid` is the kernel's word, where the client's own may be a container's."""
 

@@ -1,9 +1,9 @@
 """What a server asks of each client."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
+from gatord_py.frozen import frozen
 from gatord_py.server.command_file import Step
 from gatord_py.units import parse_period
 from gatord_py.wire import Acknowledge, ActivateTimeline, Command, DeactivateTimeline
@@ -14,7 +14,7 @@ def period_in_microseconds(period: str | timedelta) -> int:
     return (parse_period(period) if isinstance(period, str) else period) // timedelta(microseconds=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy:
     counters: list[str] | None  # None: all of them, where that is safe
     period_us: int

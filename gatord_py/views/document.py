@@ -1,18 +1,20 @@
 """A report, comparison or check as paragraphs and tables, which the terminal and Markdown both lay out."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from gatord_py.frozen import frozen
 
 Tone = Literal["plain", "heading", "note", "warning", "good", "bad", "point"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Paragraph:
     text: str
     tone: Tone = "plain"
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """The first column is a name. It and the others up to `text_columns` are set left, and the rest right."""
 

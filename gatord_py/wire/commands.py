@@ -1,17 +1,17 @@
 """What a server sends. A client echoes the two selections."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
 
 import construct as cs
 
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, Order, Schema, parsing, unsigned
 from gatord_py.wire.framing import Frame, PacketType, build_packet
 
 
-@dataclass(frozen=True)
+@frozen
 class _Empty:
     type: ClassVar[PacketType]
 
@@ -50,7 +50,7 @@ def _parse_selection(body: bytes, order: Order, head_bytes: int) -> tuple[int, t
     return head, tuple(uids)
 
 
-@dataclass(frozen=True)
+@frozen
 class PeriodicSelection:
     """Sample these counters every period. No period, or no counters, stops the sampling."""
 
@@ -70,7 +70,7 @@ class PeriodicSelection:
         return build_packet(self.type, _selection(order, 4).build([self.period_us, self.uids, None]), order)
 
 
-@dataclass(frozen=True)
+@frozen
 class PerJobSelection:
     type: ClassVar = PacketType.PER_JOB_SELECTION
     object_id: int = 0

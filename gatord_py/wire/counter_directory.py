@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 from typing import Any
@@ -11,6 +10,7 @@ import construct as cs
 
 from gatord_py import limits
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, WORD, Order, Schema, halves, parsing, string, u32
 from gatord_py.wire.framing import PacketType, build_packet
 
@@ -18,21 +18,21 @@ _TABLES = ("devices", "counter_sets", "categories")
 _RESERVED = {"reserved": 0}
 
 
-@dataclass(frozen=True)
+@frozen
 class Device:
     uid: int
     name: str
     cores: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class CounterSet:
     uid: int
     name: str
     count: int = 0  # how many of its counters can be active at once
 
 
-@dataclass(frozen=True)
+@frozen
 class CounterRecord:
     uid: int
     max_uid: int  # above `uid` for a counter with one uid per core
@@ -50,7 +50,7 @@ class CounterRecord:
         return range(self.uid, max(self.uid, self.max_uid) + 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Category:
     name: str
     counters: tuple[CounterRecord, ...] = ()
@@ -79,7 +79,7 @@ class Schemas:
 schemas = cache(Schemas)
 
 
-@dataclass(frozen=True)
+@frozen
 class CounterDirectory:
     devices: tuple[Device, ...] = ()
     counter_sets: tuple[CounterSet, ...] = ()

@@ -1,6 +1,5 @@
 """Counter values: periodic captures, and captures before and after a job."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import construct as cs
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, Offsets, Order, Schema, dtype_of, gather, parsing, u32, u64, unsigned
 from gatord_py.wire.framing import PacketType, build_packet
 
@@ -37,7 +37,7 @@ def _parse_values(body: bytes, order: Order) -> Values:
 MALFORMED_CAPTURE = "a counter capture is malformed: its length is not a time and whole (uid, value) pairs"
 
 
-@dataclass(frozen=True)
+@frozen
 class PeriodicCapture:
     """One packet. The decoder delivers many at once, as `PeriodicCaptures`."""
 
@@ -57,7 +57,7 @@ class PeriodicCapture:
         return build_packet(PacketType.PERIODIC_CAPTURE, body, order)
 
 
-@dataclass(frozen=True)
+@frozen
 class JobCapture:
     after: bool
     time: int
@@ -77,7 +77,7 @@ class JobCapture:
         return build_packet(kind, body, order)
 
 
-@dataclass(frozen=True)
+@frozen
 class PeriodicCaptures:
     """The samples of consecutive capture packets, as columns in stream order."""
 

@@ -1,13 +1,13 @@
 """A client's byte stream as typed packets."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire import legacy
 from gatord_py.wire.commands import PeriodicSelection, PerJobSelection
 from gatord_py.wire.counter_directory import CounterDirectory
@@ -21,7 +21,7 @@ from gatord_py.wire.metadata import StreamMetadata
 from gatord_py.wire.timeline_directory import TimelineDirectory
 
 
-@dataclass(frozen=True)
+@frozen
 class UnknownPacket:
     """Packets of a type that no client is known to send, which were skipped."""
 

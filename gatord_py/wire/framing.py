@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gatord_py import limits
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import BIG, LITTLE, WORD, Offsets, Order, Records, Schema, dtype_of, gather, u32
 
 MAGIC = 0x45495434
@@ -47,7 +48,9 @@ class PacketType(IntEnum):
 
 
 _TIMELINE_WORD = PacketType.TIMELINE_MESSAGES << TYPE_SHIFT
-_FEWEST_CHAINED_BYTES = 128 << 10  # below this, a plain walk is quicker
+# A plain walk pays for each packet, and a search for chains pays for each byte. It wins on many small packets.
+_FEWEST_CHAINED_BYTES = 128 << 10
+_SMALL_PACKET_BYTES = 800
 
 
 @cache
@@ -72,7 +75,7 @@ def detect_order(opening: bytes) -> Order:
     raise ProtocolError(f"not an Arm NN profiling stream: it starts with {opening[:OPENING_BYTES]!r}", 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     """One packet, not yet parsed. `raw` includes the header."""
 
@@ -158,6 +161,7 @@ class Framer:
         self.offset = 0  # of the first byte that is not yet part of a whole packet
         self._held = bytearray()
         self._needed = HEADER_BYTES if order else OPENING_BYTES
+        self._packets_are_small = True  # as far as the last chunk showed
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The packets that `chunk` completes, then `ProtocolError` if a header is bad."""
@@ -169,15 +173,17 @@ class Framer:
         if len(self._held) + len(chunk) < self._needed:
             self._held += chunk
             return
-        data = b"".join([self._held, chunk]) if self._held else bytes(chunk)
+        # A join lets other threads run meanwhile, but only if all its parts are `bytes`.
+        data = b"".join([bytes(self._held), chunk]) if self._held else bytes(chunk)
         order = self.order = self.order or detect_order(data)
         unpack, size, limit = _header(order).unpack_from, len(data), limits.PACKET_BYTES
         bounds, start, fault = array("q", [0]), 0, None
         chains: dict[int, _Chains] = {}  # by alignment
+        use_chains = self._packets_are_small and size >= _FEWEST_CHAINED_BYTES
         try:
             while (end := start + HEADER_BYTES) <= size:
                 word, length = unpack(data, start)
-                if word == _TIMELINE_WORD and size >= _FEWEST_CHAINED_BYTES:
+                if use_chains and word == _TIMELINE_WORD:
                     if start % WORD not in chains:
                         chains[start % WORD] = _Chains(data, start % WORD, order)
                     if later := chains[start % WORD].after(start):
@@ -192,6 +198,7 @@ class Framer:
             fault = error.cause, error.offset  # the error itself would keep this frame, and the chunk, alive
         frames = Frames(data, self.offset, np.frombuffer(bounds, np.int64), order)
         self.offset += start
+        self._packets_are_small = start <= _SMALL_PACKET_BYTES * len(frames)
         self._held, self._needed = bytearray(data[start:]), end - start
         if frames:
             yield frames

@@ -1,11 +1,11 @@
 """Stream metadata: a client's first packet."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import construct as cs
 
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import C_STRING, LITTLE, Order, Schema, halves, parsing, u32
 from gatord_py.wire.framing import MAGIC, TYPE_SHIFT, PacketType, build_packet
 from gatord_py.wire.well_known import PRELOAD_MARK
@@ -27,7 +27,7 @@ def _version_table(order: Order) -> Schema:
     return cs.Struct(*halves(order, "count", "reserved"), "entries" / entry[cs.this.count])
 
 
-@dataclass(frozen=True)
+@frozen
 class StreamMetadata:
     pid: int
     info: str = ""

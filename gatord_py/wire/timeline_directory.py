@@ -1,19 +1,19 @@
 """The timeline directory: how a client lays out each kind of message."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import construct as cs
 
 from gatord_py import limits
 from gatord_py.errors import ProtocolError
+from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, WORD, Order, Schema, parsing, string, u32
 from gatord_py.wire.framing import PacketType, build_packet
 
 _TEXTS = ("name", "display_name", "types", "arguments")
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     id: int
     name: str
@@ -55,7 +55,7 @@ def _schema(order: Order) -> Schema:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class TimelineDirectory:
     """The defaults are what Arm NN has declared since 20.08."""
 

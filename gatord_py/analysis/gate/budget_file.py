@@ -5,11 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from gatord_py.analysis.report.columns import FIGURES, Unit
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.text import nearest
 from gatord_py.typed_file import read_typed
 from gatord_py.units import parse_duration, parse_share, parse_size
@@ -36,7 +37,7 @@ _SELECTORS = {
 _PARSERS: dict[Unit, Callable[[str], float]] = {"time": parse_duration, "share": parse_share, "bytes": parse_size}
 
 
-@dataclass(frozen=True)
+@frozen
 class Limit:
     statistic: str
     value: float
@@ -44,7 +45,7 @@ class Limit:
     unit: Unit
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     kind: str
     limits: list[Limit]
@@ -54,7 +55,7 @@ class Rule:
     frame: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Budgets:
     rules: list[Rule] = field(default_factory=list)
     min_inferences: int | None = None

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.stats import median
 from gatord_py.errors import ExitStatus, UsageError
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 from gatord_py.model.layer_names import read_name
 from gatord_py.text import matches, nearest, plural
@@ -22,7 +22,7 @@ from gatord_py.units import format_duration, format_number, format_size
 _KNOWN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc", "GpuFsa", "TosaRef", "EthosNAcc", "SampleDynamic")
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     subject: str
     statistic: str
@@ -31,7 +31,7 @@ class Result:
     passed: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Check(JsonResult):
     schema: int
     results: list[Result]

@@ -1,7 +1,6 @@
 """Whether a change made a program slower."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, SAME, SLOWER, Comparison, NetworkChange
@@ -18,6 +17,7 @@ from gatord_py.analysis.report.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.machine.summary import disturbance
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.manifest import Manifest
+from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
 from gatord_py.model.releases import release_name
 
@@ -41,7 +41,7 @@ class Side(Protocol):
     def manifest(self) -> Manifest: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Criteria:
     threshold: float | None = None  # if given, it alone decides between two lone runs
     min_effect_ns: int | None = None  # by default 1 µs, or 0.2% of the latency if that is more

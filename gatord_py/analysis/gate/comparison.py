@@ -1,9 +1,10 @@
 """The result of comparing two captures."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from gatord_py.analysis.report.build import SCHEMA, JsonResult
 from gatord_py.errors import ExitStatus
+from gatord_py.frozen import frozen
 
 SLOWER, FASTER, SAME, CANNOT_TELL = "slower", "faster", "same", "cannot tell"
 NO_SLOWER = "no slower"  # it may be the same or faster
@@ -15,7 +16,7 @@ _MOST_RUNS_FOR_QUIET = 10
 _MOST_RUNS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     """One figure, of the typical run before and after. `low` and `high` bound `change`."""
 
@@ -39,7 +40,7 @@ class Change:
     facts_change: str | None = None  # how its shape or type changed
 
 
-@dataclass(frozen=True)
+@frozen
 class NetworkChange:
     """Of one network, or of one frame."""
 
@@ -75,7 +76,7 @@ class NetworkChange:
         return self.verdict == SLOWER
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison(JsonResult):
     schema: int = SCHEMA
     verdict: str = CANNOT_TELL

@@ -1,16 +1,17 @@
 """Whether one figure has changed. The unit of evidence is a run: one process, from start to exit."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, NO_SLOWER, SAME, SLOWER, Change
 from gatord_py.analysis.gate.intervals import change_interval, typical
+from gatord_py.frozen import frozen
 
 # One run of a program can be over half as slow again as the next, so lone runs must differ by more than that.
 CLEAR_FACTOR = 1.75
 
 
-@dataclass(frozen=True)
+@frozen
 class Figure:
     """One statistic, such as a layer's median time, in each run of one side."""
 
@@ -28,7 +29,7 @@ class Figure:
         return cls(runs, (sum(lows), sum(highs)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Bar:
     """What a change must clear to count."""
 

@@ -1,9 +1,8 @@
 """How each connected client is doing, cheap enough to work out every second."""
 
-from dataclasses import dataclass
-
 from gatord_py.analysis.report.backends import is_enqueue_only
 from gatord_py.analysis.report.stats import Stats
+from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Model, Network, Stream
 from gatord_py.model.layer_names import read_layers
 from gatord_py.model.network import LATENCY_SLOT, LAYER_SLOT
@@ -12,7 +11,7 @@ WINDOW = 200  # inferences that a live percentile covers
 _TOP_LAYERS = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class ClientStatus:
     id: int
     name: str

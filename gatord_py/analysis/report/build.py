@@ -1,7 +1,7 @@
 """A capture's figures. The terminal, JSON, CSV, Markdown and HTML all show this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import field, is_dataclass
 from typing import Any
 
 from gatord_py.analysis.report import explanations, overview
@@ -17,6 +17,7 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.rows import Row
 from gatord_py.capture.manifest import Manifest
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Stream
 from gatord_py.model.releases import release_name
 from gatord_py.model.stream import MessageCounts
@@ -26,7 +27,7 @@ SCHEMA = 1
 _DERIVED = [column for column in COLUMNS.values() if column.derive]
 
 
-@dataclass(frozen=True)
+@frozen
 class StreamReport:
     id: int
     file: str | None
@@ -54,7 +55,7 @@ class JsonResult:
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Report(JsonResult):
     schema: int = SCHEMA
     tags: dict[str, str] = field(default_factory=dict)

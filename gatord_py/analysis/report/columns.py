@@ -1,11 +1,11 @@
 """The columns of a report's table. The terminal, Markdown, CSV, JSON, the page, sorting and budgets all read this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.text import nearest
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ Unit = Literal["text", "shape", "shapes", "time", "share", "count", "quantity", 
 Shown = Literal["always", "detail", "insight", "asked"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     key: str  # in `--columns`, `--sort` and budgets
     field: str  # in CSV and JSON

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 
 Number = int | float
 _OWN_CATEGORY = "ArmNN_Runtime"
 
 
-@dataclass(frozen=True)
+@frozen
 class CounterReport:
     """Values are raw values times the multiplier."""
 

@@ -1,20 +1,21 @@
 """What a finding is, what it is drawn from, and wording that findings share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from gatord_py.analysis.report.groups import Load, NetworkGroup
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.rows import Row
 from gatord_py.analysis.report.stats import Stats
+from gatord_py.frozen import frozen
 from gatord_py.model.layer_names import LayerName
 from gatord_py.text import shortened
 
 _NAMED = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     kind: str
     text: str
@@ -22,7 +23,7 @@ class Finding:
     layers: Sequence[int] = ()  # the indices of those that it blames
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     """A network or a frame that has inferences, with the figures that its report shows."""
 

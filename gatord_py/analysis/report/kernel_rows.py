@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,19 @@ from gatord_py.analysis.report.groups import Load, NetworkGroup
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.rows import Row, is_wanted
 from gatord_py.analysis.report.stats import Stats, sorted_groups
+from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Mask
 
 NO_KERNEL = "(in layers, outside kernels)"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class KernelRow(Stats):
+    _: KW_ONLY
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class _Runs:
     """A group's runs of kernels. Its inferences are numbered through all its loads."""
 

@@ -1,7 +1,7 @@
 """The figures of one network, or of one frame."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -28,6 +28,7 @@ from gatord_py.analysis.report.rows import (
     table_rows,
 )
 from gatord_py.analysis.report.stats import Stats, median
+from gatord_py.frozen import frozen
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.model.pipeline import is_pipeline
 from gatord_py.model.releases import release_name
@@ -36,7 +37,7 @@ LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, kernel_rows.layer_kernels]
 _NOTABLE_OVERHEAD = 0.05
 
 
-@dataclass(frozen=True)
+@frozen
 class NetworkReport:
     number: int
     process: str
@@ -61,7 +62,7 @@ class NetworkReport:
     notes: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class FrameReport(NetworkReport):
     """Its `inferences` are whole frames, and its layers are those of all its networks, numbered afresh."""
 

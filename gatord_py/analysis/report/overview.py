@@ -1,7 +1,6 @@
 """A long capture by the minute or the hour, and its worst stretches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -10,6 +9,7 @@ from gatord_py.analysis.report.frames import Frame
 from gatord_py.analysis.report.groups import NetworkGroup, origin_of
 from gatord_py.analysis.report.stats import Stats, median, sorted_groups
 from gatord_py.capture.window_cut import extent_of
+from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, distinct
 
 MINUTE, HOUR = 60 * 10**9, 3600 * 10**9
@@ -21,7 +21,7 @@ _MOST_WORST = 3
 _SLOWER_MEDIAN, _SLOWER_P99 = 1.1, 1.2
 
 
-@dataclass(frozen=True)
+@frozen
 class Stretch:
     """The inferences that began in one minute or hour. A stretch with none is left out."""
 
@@ -36,7 +36,7 @@ class Stretch:
     max_ns: int
 
 
-@dataclass(frozen=True)
+@frozen
 class NetworkOverview:
     number: int
     frame: bool  # `number` is a frame's, not a network's
@@ -46,7 +46,7 @@ class NetworkOverview:
     worst: list[int]  # places in `stretches`, the worst first; none if no stretch stands out
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     stretch_ns: int
     wall_clock: bool  # times are Unix time; otherwise they count from each run's first inference

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from gatord_py.analysis.report.groups import Load, NetworkGroup
 from gatord_py.analysis.report.machine.cpu_samples import all_inferences
 from gatord_py.analysis.report.machine.stretches import Floats, Stretches, rows_by_value
 from gatord_py.analysis.report.pipeline_stages import innermost, system_process, true_durations
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 from gatord_py.model.pipeline import is_pipeline
 
 BETWEEN_STAGES = "(between stages)"
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     """Times are means over the frames."""
 
@@ -25,7 +25,7 @@ class Stage:
     own_ns: float  # in neither Arm NN nor a stage inside it
 
 
-@dataclass(frozen=True)
+@frozen
 class Pipeline:
     network: int  # the number of the network that the Python device declared
     frames: int

@@ -1,10 +1,10 @@
 """What to report on, and how to lay it out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from gatord_py.analysis.report.columns import FIGURES, Column, named
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.text import nearest
 
 # What a row can be, and the function `(group, query, whole_ns) -> list[Row]` that makes such rows. It is given by its
@@ -21,7 +21,7 @@ SORT_KEYS = ("order", "name", *FIGURES)
 DEFAULT_TOP = 25
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     warmup: int = 1
     by: str = "layer"

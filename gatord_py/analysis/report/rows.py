@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, field
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from gatord_py.analysis.report.columns import FIGURES
 from gatord_py.analysis.report.groups import NetworkGroup
 from gatord_py.analysis.report.query import DEFAULT_TOP, Query
 from gatord_py.analysis.report.stats import Stats
+from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts
 from gatord_py.model.layer_names import CONSTANT, LayerName
 from gatord_py.text import plural
@@ -20,8 +21,9 @@ from gatord_py.text import plural
 BETWEEN, UNATTRIBUTED, OUTSIDE = "(between layers)", "(unattributed)", "(outside Arm NN)"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Row(Stats):
+    _: KW_ONLY
     name: str  # as Arm NN sent it
     label: str = ""  # as it is shown; by default, the name
     kind: Literal["layer", "group", "rest", "constants", "unattributed", "between", "outside"] = "layer"

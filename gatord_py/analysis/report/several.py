@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.stats import Stats
+from gatord_py.frozen import frozen
 
 _LEAST_FOLLOWED_SHARE = 0.02
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     """One row of the table: a network's latency in one capture, or one of its layers."""
 

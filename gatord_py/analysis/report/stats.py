@@ -1,7 +1,7 @@
 """Exact statistics of durations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from gatord_py import limits
 from gatord_py.analysis.report.ranks import Pieces, Ranked, ranked_by_key
+from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints
 
 _VALUE_BITS = limits.SPAN_NS.bit_length() - 1
 _MOST_SORTED = 2_000_000  # more values than this are never all in memory at once
 
 
-@dataclass(frozen=True)
+@frozen
 class Stats:
     """Percentiles are by nearest rank; the median of an even count is the mean of the middle two."""
 

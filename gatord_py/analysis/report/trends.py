@@ -1,11 +1,11 @@
 """Patterns in a series of latencies: warm-up, a step or a drift, two speeds, and a tail."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from gatord_py.analysis.report.stats import median, robust_spread
+from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Mask
 
 _SLOW_START = 1.2
@@ -71,7 +71,7 @@ def _best_cut(is_after: Mask) -> tuple[int, int]:
     return int(np.argmin(wrong)), int(wrong.min())
 
 
-@dataclass(frozen=True)
+@frozen
 class Shift:
     gradual: bool
     began: int  # the inference at which it began

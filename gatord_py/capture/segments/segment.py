@@ -13,6 +13,7 @@ import numpy as np
 from gatord_py.capture.segments import packing, plain_data
 from gatord_py.capture.segments.packing import Column, Packing
 from gatord_py.capture.segments.plain_data import TablePath
+from gatord_py.frozen import frozen
 
 MAGIC = b"GPS2"
 # The magic, then the size and CRC-32 of the summary, and then those of the body.
@@ -87,7 +88,7 @@ class TableEntry:
     listed: dict[str, tuple[str, list[Any]]] = field(default_factory=dict)  # (dtype, values)
 
 
-@dataclass(frozen=True)
+@frozen
 class Contents:
     parts: dict[str, Any]
     tables: list[TableEntry]

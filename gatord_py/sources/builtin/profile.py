@@ -1,12 +1,13 @@
 """One network's profile, as columns of nanoseconds with a value for each inference."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gatord_py import limits
 from gatord_py.errors import CaptureError
+from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts
 from gatord_py.model.tables import Ints
 from gatord_py.sources.builtin.details import facts_by_guid
@@ -25,14 +26,14 @@ _SETUP_EVENTS = {"optimize_measurements": "optimise", "loaded_network_measuremen
 _WRAP_NS = 1 << 32
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     name: str
     on_gpu: bool
     duration: Ints  # 0 where it did not run
 
 
-@dataclass(frozen=True)
+@frozen
 class Workload:
     name: str  # its layer's, where the release prints that
     backend: str | None
@@ -44,7 +45,7 @@ class Workload:
     facts: LayerFacts | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Profile:
     start: Ints
     duration: Ints

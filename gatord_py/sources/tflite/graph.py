@@ -1,18 +1,17 @@
 """All that is kept of a model file: its operators and how they connect, and none of its weights."""
 
-from dataclasses import dataclass
-
+from gatord_py.frozen import frozen
 from gatord_py.model.facts import SourceOperator
 
 
-@dataclass(frozen=True)
+@frozen
 class GraphOperator(SourceOperator):
     activation: str | None  # fused into it by the converter, such as RELU6
     producers: list[int]  # the operators whose outputs it reads
     constant: bool  # it reads only constants, as one that unpacks float16 weights does
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelGraph:
     name: str
     sha256: str

@@ -3,7 +3,7 @@
 import hashlib
 import mmap
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import tflite
 
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts, Shape, multiply_accumulates
 from gatord_py.sources.tflite.graph import GraphOperator, ModelGraph, begins_as_model
 
@@ -40,7 +41,7 @@ class _RefusedError(Exception):
     """The file breaks a limit, or a rule of the format."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tensor:
     name: str
     shape: Shape | None  # None if the application chooses it

@@ -8,7 +8,7 @@ import asyncio
 import json
 import os
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,14 @@ from gatord_py import api
 from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
 from gatord_py.errors import CaptureError, GatordError, UsageError
+from gatord_py.frozen import frozen
 from gatord_py.views.page.capture import CaptureView
 from gatord_py.views.page.html import ENCODER
 
 _BAD_QUESTION = 2  # the reader's exit status
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     path: str
     window: dict[str, str]  # any of since, until and app

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, listed, percent
 from gatord_py.analysis.report.rows import Row
+from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts, shape_text
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration
@@ -17,7 +17,7 @@ _BIG = 0.1
 _MOST_SAID = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class _Work:
     row: Row
     facts: LayerFacts

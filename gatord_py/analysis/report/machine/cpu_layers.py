@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,6 +11,7 @@ from gatord_py.analysis.report.groups import NetworkGroup
 from gatord_py.analysis.report.machine.cpu_samples import BETWEEN_LAYERS, ELSEWHERE, Join, joins_of, no_profile
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.rows import Row, is_wanted
+from gatord_py.frozen import frozen
 from gatord_py.model.cpu_profile import HARDWARE_EVENTS, CpuProfile
 from gatord_py.model.tables import Ints
 
@@ -19,7 +19,7 @@ _MOST_FUNCTIONS = 10
 PREEMPTED, ASLEEP = "(waiting for a core)", "(asleep)"
 
 
-@dataclass(frozen=True)
+@frozen
 class FunctionShare:
     name: str
     share: float  # of the samples

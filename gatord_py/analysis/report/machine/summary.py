@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from gatord_py.analysis.report.machine.findings import machine_effects
 from gatord_py.analysis.report.machine.stretches import Stretches, level_at, value_at
 from gatord_py.analysis.report.pipeline_stages import system_process
 from gatord_py.analysis.report.query import Query
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream, series
 from gatord_py.model.pipeline import is_pipeline
 from gatord_py.model.series import SeriesKey
@@ -23,7 +23,7 @@ _BLOCK_NS = 100_000_000  # CPU time is booked every few milliseconds, so shorter
 _MOST_BLOCKS = 100_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Start:
     """From the start of the process to the end of its first inference, and the parts of that."""
 
@@ -34,7 +34,7 @@ class Start:
     infer_ns: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ProcessReport:
     """What is not known is None."""
 
@@ -50,7 +50,7 @@ class ProcessReport:
     degrees: tuple[float, float] | None  # Celsius, of the hottest sensor
 
 
-@dataclass(frozen=True)
+@frozen
 class Machine:
     processes: list[ProcessReport]
     between_inferences_ns: int | None  # CPU time of the inferences' threads; only with perf

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gatord_py.analysis.report.machine.series import Plot, inference_threads, machine_plots, process_plots
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.page_data.networks import extremes
+from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints, distinct
 
@@ -18,7 +19,7 @@ _MOST_POINTS = 2000
 _MOST_THREADS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class SeriesName:
     category: str
     title: str

@@ -1,0 +1,34 @@
+"""Dataclasses that do not change once they are made, and that are quick to define.
+
+`dataclass(frozen=True)` compiles six methods for each class, which takes a fifth of every command's start-up.
+These classes compile `__init__` alone and share the rest. It is mypy, not Python, that refuses a change to one.
+"""
+
+import sys
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any, TypeVar
+
+if sys.version_info >= (3, 11):
+    from typing import dataclass_transform
+else:
+    from typing_extensions import dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def frozen(kind: type[T]) -> type[T]:
+    """Make a dataclass that is compared, hashed and shown by its fields."""
+    made: Any = dataclass(kind, eq=False, repr=False)
+    names = [each.name for each in fields(made)]
+    contents = attrgetter("__class__", *names)
+
+    def equals(self: T, other: object) -> bool:
+        return contents(self) == contents(other) if type(other) is type(self) else NotImplemented
+
+    def shown(self: T) -> str:
+        return f"{type(self).__qualname__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+    made.__eq__, made.__repr__, made.__hash__ = equals, shown, lambda self: hash(contents(self))
+    return kind

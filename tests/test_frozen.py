@@ -1,0 +1,26 @@
+"""`frozen` classes, against what the standard library makes of the same fields."""
+
+from dataclasses import asdict, dataclass, field, replace
+
+import pytest
+
+from gatord_py.frozen import frozen
+
+
+def point_class(decorate):
+    @decorate
+    class Point:
+        x: int
+        names: tuple = field(default_factory=tuple)
+
+    return Point
+
+
+@pytest.mark.parametrize("decorate", [frozen, dataclass(frozen=True)])
+def test_it_is_compared_hashed_and_shown_by_its_fields(decorate):
+    point, twin = point_class(decorate), point_class(decorate)
+    assert point(1, ("a",)) == point(1, ("a",)) != point(1)
+    assert point(1) != twin(1) and point(1) != (1, ())
+    assert len({point(1), point(1), point(2), twin(1)}) == 3
+    assert repr(point(1, ("a",))) == "point_class.<locals>.Point(x=1, names=('a',))"
+    assert asdict(replace(point(1), x=2)) == {"x": 2, "names": ()}
