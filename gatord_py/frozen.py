@@ -20,6 +20,7 @@ T = TypeVar("T")
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(kind: type[T]) -> type[T]:
     """Make a dataclass that is compared, hashed and shown by its fields."""
+    kind.__doc__ = kind.__doc__ or kind.__name__  # or one would be made from its signature, slowly
     made: Any = dataclass(kind, eq=False, repr=False)
     names = [each.name for each in fields(made)]
     contents = attrgetter("__class__", *names)

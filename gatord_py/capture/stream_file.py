@@ -51,7 +51,7 @@ class StreamFile:
         return offset if offset < _BURST_BYTES or offset - self._decoded_to < _MOST_UNDECODED_BYTES else None
 
     def read(self, offset: int, size: int) -> bytes:
-        """A chunk that was written, and has not been decoded yet."""
+        """Bytes that were written, and have not been decoded yet. They stop short at the end of a piece."""
         start = max(each for each in self._starts if each <= offset)
         with layout.piece_path(self._writer.path, self._name, start).open("rb", buffering=0) as file:
             return os.pread(file.fileno(), size, offset - start)

@@ -27,6 +27,6 @@ def prepare(daemon: bool = False) -> None:
         del os.environ[name]
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc only
         # Each batch reuses the last one's memory, whichever thread read it. A daemon has several under way.
-        mallopt(_TRIM_THRESHOLD, (16 if daemon else 8) << 20)
-        mallopt(_MMAP_THRESHOLD, 3 << 20)
+        mallopt(_TRIM_THRESHOLD, (32 if daemon else 8) << 20)
+        mallopt(_MMAP_THRESHOLD, 5 << 20)
         mallopt(_ARENA_MAX, 1)

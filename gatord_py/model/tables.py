@@ -44,15 +44,15 @@ class Table:
             return
         for name in self._columns:
             if length > len(self._columns[name]):
-                # In a large array, room that is not yet used takes no memory. In a small one it does.
-                self._move(name, 0, 4 * length if length > _LARGE_ROWS else length + length // 2)
+                self._move(name, 0, _with_room(length))
             self._columns[name][self._length : length] = columns[name]
         self._length = length
 
     def drop_first(self, rows: int) -> None:
+        kept = self._length - rows
         for name in self._columns:
-            self._move(name, rows, 2 * (self._length - rows))
-        self._length -= rows
+            self._move(name, rows, min(_with_room(kept), 2 * kept))
+        self._length = kept
         self.dropped += rows
 
     def keep_about(self, rows: int) -> None:
@@ -63,6 +63,11 @@ class Table:
         kept = self[name][first:]
         self._columns[name] = np.empty(capacity, kept.dtype)
         self._columns[name][: len(kept)] = kept
+
+
+def _with_room(rows: int) -> int:
+    # In a large array, room that is not yet used takes no memory. In a small one it does.
+    return 4 * rows if rows > _LARGE_ROWS else rows + rows // 2
 
 
 class Totals:

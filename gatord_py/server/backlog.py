@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from gatord_py.capture.writer import StreamFile
 
-_MEMORY_BYTES = 16 << 20
+_MEMORY_BYTES = 12 << 20  # beside the chunk that each reading thread is gathering
 # Past this much in memory, a chunk that has been recorded waits for the decoder on disk alone.
-_CROWDED_BYTES = 6 << 20
-LARGEST_BATCH_BYTES = 2 << 20
+_CROWDED_BYTES = 8 << 20
+LARGEST_BATCH_BYTES = 4 << 20
 
 END = b""  # the chunk that ends a stream
 
@@ -55,6 +55,11 @@ class Backlog:
         """Bytes that have been read and not yet taken, wherever they are."""
         return self.received - self._taken
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether there is something to `take` now."""
+        return bool(self._chunks) and self._chunks[0] != END
+
     def reserve(self, size: int) -> None:
         """On the reading thread, for each chunk that it has read: wait until there is memory for it."""
         budget = self.budget
@@ -83,12 +88,12 @@ class Backlog:
         while not self._chunks:
             await self._arrived.wait()
             self._arrived.clear()
-        return self._chunks[0] != END
+        return self.is_ready
 
     def take(self, most: int = LARGEST_BATCH_BYTES) -> bytes:
         """The oldest bytes. Small chunks are joined, since each batch has a fixed cost."""
         parts, size = [], 0
-        while self._chunks and self._chunks[0] != END and size < most // 2:
+        while self.is_ready and size < most // 2:
             parts.append(self._take_part(most - size))
             size += len(parts[-1])
         self._taken += size
@@ -108,13 +113,22 @@ class Backlog:
     def _take_part(self, most: int) -> bytes:
         chunk = self._chunks.popleft()
         if isinstance(chunk, OnDisk):
-            if chunk.size > most:
-                self._chunks.appendleft(OnDisk(chunk.file, chunk.offset + most, chunk.size - most))
-            return chunk.file.read(chunk.offset, min(chunk.size, most))
+            return self._read_back(chunk, most)
         if len(chunk) > most:
             self._chunks.appendleft(chunk[most:])
         self._free(min(len(chunk), most))
         return chunk[:most]
+
+    def _read_back(self, first: OnDisk, most: int) -> bytes:
+        """Chunks that follow one another on disk are read in one go."""
+        file, offset, size = first
+        while size < most and self._chunks and isinstance(following := self._chunks[0], OnDisk):
+            size += following.size
+            self._chunks.popleft()
+        data = file.read(offset, min(size, most))
+        if 0 < len(data) < size:
+            self._chunks.appendleft(OnDisk(file, offset + len(data), size - len(data)))
+        return data
 
     def _free(self, size: int) -> None:
         with self._freed:

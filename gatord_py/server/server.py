@@ -38,7 +38,7 @@ log = logging.getLogger("gatord_py")
 
 T = TypeVar("T")
 _ALL_CHUNKS_BYTES = 8 << 20
-_SMALLEST_CHUNK_BYTES, _LARGEST_CHUNK_BYTES = 128 << 10, 2 << 20
+_SMALLEST_CHUNK_BYTES, _LARGEST_CHUNK_BYTES = 128 << 10, 4 << 20
 
 
 class Traffic(NamedTuple):

@@ -30,6 +30,7 @@ log = logging.getLogger("gatord_py")
 _TURN_SECONDS = 0.05
 _UNTRIMMED_BYTES_A_STREAM = 128 << 10
 _SMALLEST_BATCH_BYTES = 4096
+_MANY_STREAMS = 8
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Shared:
     bytes_taken: int = 0
     bytes_at_last_trim: int = 0
     faults: int = 0
-    # Held while one batch is decoded, stored and trimmed, and for the pass of the loop that follows. So clients
+    # Held while a client's batches are decoded, stored and trimmed, with a pass of the loop after each. So clients
     # take turns, one batch at a time is in memory, and however many clients flood, the loop runs between any two.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -55,6 +56,11 @@ class Shared:
     def should_yield(self) -> bool:
         """From any thread. With memory filling up, the server has to hurry instead."""
         return bool(self.unprotected) and not self.budget.crowded
+
+    @property
+    def largest_batch(self) -> int:
+        """A batch has a fixed cost, and takes several times its size in memory, of which many streams leave less."""
+        return LARGEST_BATCH_BYTES if len(self.model.streams) <= _MANY_STREAMS else LARGEST_BATCH_BYTES // 4
 
     def trim_if_due(self) -> None:
         """Trimming visits every stream, so the more there are, the less often it is done."""
@@ -81,12 +87,7 @@ class Session:
         await self.client.begin()
         while await self.client.backlog.wait():
             async with self._shared.turn:
-                if self._admitted:
-                    with yielding_often(wanted=self._shared.should_yield()):
-                        await self._take_turn()
-                else:
-                    self._discard()
-                await asyncio.sleep(0)
+                await self._take_turn()
         self.client.handle(Event.STREAM_ENDED)
 
     def close(self, *, decoded_all: bool) -> None:
@@ -137,10 +138,26 @@ class Session:
         return connection
 
     async def _take_turn(self) -> None:
+        """A client that is far behind gets several batches in a row, which make one segment and not many."""
+        backlog, is_opening, ends = self.client.backlog, self.connection is None, time.thread_time() + _TURN_SECONDS
+        while True:
+            if self._admitted:
+                with yielding_often(wanted=self._shared.should_yield()):
+                    await self._take_batch()
+            else:
+                self._discard()
+            await asyncio.sleep(0)
+            is_far_behind = backlog.is_ready and backlog.size >= self._shared.largest_batch
+            if is_opening or not is_far_behind or time.thread_time() > ends:
+                return
+
+    async def _take_batch(self) -> None:
         connection, shared = self.connection or self._open(), self._shared
         stream, reader = connection.stream, connection.reader
         self._note_acknowledgement()
-        batch, began = self.client.backlog.take(self._batch_limit), time.thread_time()
+        # A small first batch lets a crowd that connects at once all be known, and answered, before any is decoded.
+        most = min(self._batch_limit, shared.largest_batch) if stream.bytes else _SMALLEST_BATCH_BYTES
+        batch, began = self.client.backlog.take(most), time.thread_time()
         shared.subscribers.publish(connection, Received(stream.bytes, batch), len(batch))
         stream.bytes += len(batch)
         shared.bytes_taken += len(batch)

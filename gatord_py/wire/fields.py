@@ -18,6 +18,7 @@ WORD = 4
 _LARGEST_VIEW = 1 << 31  # on 32-bit Python, even if its items overlap
 
 Schema = Any  # construct ships no type information
+Buffer = bytes | memoryview
 Records = NDArray[np.void]
 Offsets = NDArray[np.int64]
 
@@ -69,19 +70,19 @@ def dtype_of(schema: Schema) -> np.dtype[np.void]:
     return np.dtype(fields)
 
 
-def at_every_byte(data: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+def at_every_byte(data: Buffer, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A view whose item `i` starts at byte `i`, since nothing in a stream is aligned."""
     return np.ndarray((max(len(data) - dtype.itemsize + 1, 0),), dtype, data, strides=(1,))
 
 
-def gather(data: bytes, offsets: Offsets, dtype: np.dtype[np.void]) -> Records:
+def gather(data: Buffer, offsets: Offsets, dtype: np.dtype[np.void]) -> Records:
     """Copy out the record at each offset."""
     # NumPy copies opaque items whole, but structured ones field by field.
     records: Records = at_every_byte(data, np.dtype(f"V{dtype.itemsize}"))[offsets].view(dtype)
     return records
 
 
-def gather_words(data: bytes, offsets: Offsets, words: int, order: Order) -> NDArray[np.uint32]:
+def gather_words(data: Buffer, offsets: Offsets, words: int, order: Order) -> NDArray[np.uint32]:
     """A row of so many words at each offset. It may be a view of `data`."""
     size = words * WORD
     if not words or not len(offsets):

@@ -15,6 +15,7 @@ from gatord_py import limits
 from gatord_py.errors import ProtocolError
 from gatord_py.frozen import frozen
 from gatord_py.wire.fields import BIG, LITTLE, WORD, Offsets, Order, Records, Schema, dtype_of, gather, u32
+from gatord_py.wire.rhythm import Rhythm
 
 MAGIC = 0x45495434
 HEADER_BYTES = 8
@@ -47,10 +48,7 @@ class PacketType(IntEnum):
     POST_JOB_CAPTURE = _type(3, 9)
 
 
-_TIMELINE_WORD = PacketType.TIMELINE_MESSAGES << TYPE_SHIFT
-# A plain walk pays for each packet, and a search for chains pays for each byte. It wins on many small packets.
-_FEWEST_CHAINED_BYTES = 128 << 10
-_SMALL_PACKET_BYTES = 800
+_FEWEST_STUDIED_PACKETS = 256  # for fewer, a plain walk is quicker than looking for a rhythm
 
 
 @cache
@@ -132,25 +130,10 @@ def _header(order: Order) -> struct.Struct:
     return struct.Struct(order + "".join(field.subcon.fmtstr[1] for field in header_schema(order).subcons))
 
 
-class _Chains:
-    """Runs of timeline packets, each of which starts where the one before it ends. NumPy finds them all at once."""
-
-    def __init__(self, data: bytes, alignment: int, order: Order) -> None:
-        words = np.frombuffer(data, f"{order}u4", (len(data) - alignment) // WORD, alignment)
-        # Some of these are not headers, but then no true packet leads to them.
-        found = np.flatnonzero(words[:-1] == _TIMELINE_WORD).astype(np.int64, copy=False)
-        lengths = words[found + 1]
-        self._heads = alignment + WORD * found
-        next_heads = self._heads + HEADER_BYTES + lengths
-        lasts = np.flatnonzero((next_heads[:-1] != self._heads[1:]) | (lengths[:-1] > limits.PACKET_BYTES)).tolist()
-        firsts = [0, *(last + 1 for last in lasts)]
-        runs = zip(firsts, [*lasts, len(found) - 1], strict=True)
-        self._runs = dict(zip(self._heads[firsts].tolist(), runs, strict=True))
-
-    def after(self, head: int) -> bytes:
-        """Where the later packets start, in the run that begins at `head`: an int64 for each."""
-        first, last = self._runs.get(head, (0, 0))
-        return self._heads[first + 1 : last + 1].tobytes()
+def _rhythm_of(frames: Frames) -> Rhythm | None:
+    # Counter captures keep their own time, and fall anywhere in the cycle.
+    regular = frames.types != PacketType.PERIODIC_CAPTURE.value
+    return Rhythm.of(frames.headers.view(np.uint64)[regular], np.diff(frames.bounds)[regular])
 
 
 class Framer:
@@ -161,7 +144,7 @@ class Framer:
         self.offset = 0  # of the first byte that is not yet part of a whole packet
         self._held = bytearray()
         self._needed = HEADER_BYTES if order else OPENING_BYTES
-        self._packets_are_small = True  # as far as the last chunk showed
+        self._rhythm: Rhythm | None = None  # for as long as it pays
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The packets that `chunk` completes, then `ProtocolError` if a header is bad."""
@@ -178,16 +161,15 @@ class Framer:
         order = self.order = self.order or detect_order(data)
         unpack, size, limit = _header(order).unpack_from, len(data), limits.PACKET_BYTES
         bounds, start, fault = array("q", [0]), 0, None
-        chains: dict[int, _Chains] = {}  # by alignment
-        use_chains = self._packets_are_small and size >= _FEWEST_CHAINED_BYTES
+        rhythm = self._rhythm
         try:
             while (end := start + HEADER_BYTES) <= size:
                 word, length = unpack(data, start)
-                if use_chains and word == _TIMELINE_WORD:
-                    if start % WORD not in chains:
-                        chains[start % WORD] = _Chains(data, start % WORD, order)
-                    if later := chains[start % WORD].after(start):
-                        bounds.frombytes(later)
+                if rhythm and word >> TYPE_SHIFT != PacketType.PERIODIC_CAPTURE:
+                    ends = rhythm.follow(data, start)
+                    rhythm = rhythm if rhythm.pays else None
+                    if len(ends):
+                        bounds.frombytes(ends.tobytes())
                         start = bounds[-1]
                         continue
                 end += length if length <= limit else self._flagged_length(word, length, start)
@@ -198,7 +180,7 @@ class Framer:
             fault = error.cause, error.offset  # the error itself would keep this frame, and the chunk, alive
         frames = Frames(data, self.offset, np.frombuffer(bounds, np.int64), order)
         self.offset += start
-        self._packets_are_small = start <= _SMALL_PACKET_BYTES * len(frames)
+        self._rhythm = rhythm or (_rhythm_of(frames) if len(frames) >= _FEWEST_STUDIED_PACKETS else None)
         self._held, self._needed = bytearray(data[start:]), end - start
         if frames:
             yield frames

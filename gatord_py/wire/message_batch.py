@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatord_py.errors import ProtocolError
 from gatord_py.wire.counter_values import PeriodicCaptures
-from gatord_py.wire.fields import WORD, Offsets, Records, at_every_byte, decode_text, gather
+from gatord_py.wire.fields import WORD, Buffer, Offsets, Records, at_every_byte, decode_text, gather
 from gatord_py.wire.framing import HEADER_BYTES
 from gatord_py.wire.message_shapes import Located, MessageLocator
 from gatord_py.wire.messages import MessageCodec, MessageLayout
@@ -27,7 +28,7 @@ class TimelineMessages:
     If a packet is malformed, the arrays end before it.
     """
 
-    data: bytes
+    data: Buffer
     data_offset: int  # of `data` in the stream
     heads: Offsets  # where in `data` each packet's header starts,
     bodies: Offsets  # its messages start,
@@ -118,10 +119,11 @@ class TimelineMessages:
         sizes = np.concatenate([each.stops - each.heads for each in parts])
         lengths = np.concatenate([each.stops - each.bodies for each in parts])
         stops = sizes.cumsum()
-        return TimelineMessages(b"".join(pieces), 0, stops - sizes, stops - lengths, stops, self.locator)
+        # Unlike a join of views, this lets other threads run while it copies.
+        return TimelineMessages(np.concatenate(pieces).data, 0, stops - sizes, stops - lengths, stops, self.locator)
 
-    def _unbroken_runs(self) -> list[memoryview]:
-        view, gaps = memoryview(self.data), (self.heads[1:] != self.stops[:-1]).nonzero()[0]
+    def _unbroken_runs(self) -> list[NDArray[np.uint8]]:
+        view, gaps = np.frombuffer(self.data, np.uint8), (self.heads[1:] != self.stops[:-1]).nonzero()[0]
         if not len(gaps):
             return [view[self.heads[0] : self.stops[-1]]]
         firsts, lasts = [self.heads[0], *self.heads[gaps + 1].tolist()], [*self.stops[gaps].tolist(), self.stops[-1]]
@@ -137,7 +139,7 @@ class TimelineMessages:
 
     def _text(self, start: int) -> str:
         (length,) = struct.unpack_from(f"{self.codec.order}I", self.data, start)
-        return decode_text(self.data[start + WORD : start + WORD + length])
+        return decode_text(bytes(self.data[start + WORD : start + WORD + length]))
 
     def _parsed(self, layout: MessageLayout, start: int) -> Any:
         source = io.BytesIO(self.data)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatord_py.errors import ProtocolError
-from gatord_py.wire.fields import WORD, Offsets, gather_words
+from gatord_py.wire.fields import WORD, Buffer, Offsets, gather_words
 from gatord_py.wire.messages import MessageCodec
 
 # Bounds on the remembered shapes, which keep the cost linear when packets all differ.
@@ -41,7 +41,7 @@ class MessageLocator:
         self._shapes: dict[int, list[_Shape]] = {}
         self._remembered = 0
 
-    def locate(self, data: bytes, bodies: Offsets, lengths: Offsets) -> Located:
+    def locate(self, data: Buffer, bodies: Offsets, lengths: Offsets) -> Located:
         """Find the messages of the packet bodies at these offsets."""
         found: dict[int, list[Offsets]] = defaultdict(list)
         faults: list[ProtocolError] = []
@@ -60,7 +60,7 @@ class MessageLocator:
         # Each part is in order already, which a merging sort makes use of.
         return Located({key: np.sort(np.concatenate(parts), kind="stable") for key, parts in found.items()}, None)
 
-    def _locate(self, data: bytes, bodies: Offsets, length: int, found: dict[int, list[Offsets]]) -> None:
+    def _locate(self, data: Buffer, bodies: Offsets, length: int, found: dict[int, list[Offsets]]) -> None:
         """Add the message offsets of packets that all have this length."""
         # A row of words for each packet. One with bytes left over matches no shape, and fails its walk.
         words = gather_words(data, bodies, length // WORD, self.codec.order)
@@ -88,7 +88,7 @@ class MessageLocator:
         else:
             self._shapes[length] = list(dict.fromkeys(used + known))[:_SHAPES_PER_LENGTH]
 
-    def _walk(self, data: bytes, body: int, length: int) -> _Shape:
+    def _walk(self, data: Buffer, body: int, length: int) -> _Shape:
         starts: dict[int, list[int]] = defaultdict(list)
         places, words = [], []
         packet, unpack = data[body : body + length], self._word.unpack_from

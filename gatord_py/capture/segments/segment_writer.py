@@ -15,7 +15,8 @@ from gatord_py.errors import CaptureError
 _FILE_ROWS = 250_000
 _FILES_IN_LIMIT = 64  # so that rotation drops a little at a time
 _LEAST_FILE_BYTES = 32 << 10  # under a very small limit, so that descriptions do not outweigh rows
-_LEAST_OVERHEAD_BYTES = 64 << 10
+# Less overhead than this is not worth a rewrite: of a file that is still growing, and of one that is finished.
+_LEAST_OVERHEAD_BYTES, _LEAST_FINAL_OVERHEAD_BYTES = 64 << 10, 12 << 10
 
 Job = Callable[[], object]
 
@@ -49,9 +50,10 @@ class SegmentWriter:
 
         path, most_bytes = self._path, max(space.limit / _FILES_IN_LIMIT, min(_LEAST_FILE_BYTES, space.limit / 16))
         is_full = self._rows >= _FILE_ROWS or size - self._overhead >= most_bytes
-        tolerated = (
-            size / 20 if is_full or new.summary.closed else max(size / 2, min(_LEAST_OVERHEAD_BYTES, most_bytes))
-        )
+        if is_full or new.summary.closed:
+            tolerated = max(size / 20, min(_LEAST_FINAL_OVERHEAD_BYTES, most_bytes / 20))
+        else:
+            tolerated = max(size / 2, min(_LEAST_OVERHEAD_BYTES, most_bytes))
         if self._overhead > tolerated:
             self._overhead = 0
             self._later(partial(_merge, space, path))

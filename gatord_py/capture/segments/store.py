@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 TICK_SECONDS = 0.5
 # While all of a stream's raw bytes are there a kill loses nothing, so its segments are made less often.
 _UNHURRIED_SECONDS = 3.0
-_ALL_WAITING_ROWS = 200_000  # shared by the open streams
+_ALL_WAITING_ROWS = 120_000  # shared by the open streams
 _MOST_QUEUED_ROWS = 100_000
 _SEGMENTS_IN_LIMIT = 16  # raw bytes can give way only once their segment has been made
 
@@ -81,10 +81,13 @@ class SegmentStore:
         maker = self._followed[file].maker
         maker.process = self._processes.setdefault(stream.process, file.info.file)
         maker.collect()
-        space = self._capture.space
-        most_rows = min(SEGMENT_ROWS, _ALL_WAITING_ROWS // max(len(space.open_streams), 1))
-        if maker.waiting_rows >= most_rows or maker.waiting_bytes > space.limit / _SEGMENTS_IN_LIMIT:
+        if maker.waiting_rows >= SEGMENT_ROWS or maker.waiting_bytes > self._capture.space.limit / _SEGMENTS_IN_LIMIT:
             self._make(file)
+        # A segment has a fixed cost, so room is made where the most rows are waiting.
+        waiting = {each: followed.maker.waiting_rows for each, followed in self._followed.items()}
+        while sum(waiting.values()) > _ALL_WAITING_ROWS:
+            self._make(fullest := max(waiting, key=waiting.__getitem__))
+            del waiting[fullest]
 
     def finish(self, file: StreamFile) -> None:
         if file in self._followed:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatord_py.model.tables import EMPTY, NONE, Ints
+from gatord_py.model.tables import EMPTY, NONE, Ints, Table
 from gatord_py.sources.armnn.guid_ranges import GuidRanges
 
 _MOST_RANGES = 20_000
@@ -49,7 +49,7 @@ class GuidSequence:
     _last: int = NONE
     _narrowest: tuple[int, int] | None = None  # GUIDs of the smallest inference, and of its inputs and outputs
     _threads: set[int] = field(default_factory=set)
-    _spans: list[tuple[int, int]] = field(default_factory=list)
+    _spans: Table = field(default_factory=lambda: Table(first=np.int64, last=np.int64))
     _undeclared: Ints = field(default_factory=lambda: EMPTY)
     _judged: Gaps = field(default_factory=Gaps)
     _inferences: int = 0
@@ -71,13 +71,12 @@ class GuidSequence:
             self._narrowest = width, io_width
         if len(self._threads) < 2:
             self._threads |= {int(threads.min()), int(threads.max())}
-        if len(self._spans) < _SAMPLED:
-            self.sent_together(firsts[:_SAMPLED].tolist(), lasts[:_SAMPLED].tolist())
+        self.sent_together(firsts[:_SAMPLED], lasts[:_SAMPLED])
 
-    def sent_together(self, firsts: list[int], lasts: list[int]) -> None:
+    def sent_together(self, firsts: Ints, lasts: Ints) -> None:
         """Stretches of GUIDs that one thread took in one go, and of which none was lost."""
         if len(self._spans) < _SAMPLED:
-            self._spans += zip(firsts, lasts, strict=True)
+            self._spans.append(first=firsts, last=lasts)
 
     def undeclared_workloads_ran(self, guids: Ints) -> None:
         guids = guids[self.guids.missing(guids, guids + 1) > 0]
@@ -138,5 +137,4 @@ class GuidSequence:
         """Whether something that sends us no timeline draws on the same sequence."""
         if any(member.newest == NONE for member in self.members):
             return True
-        firsts, lasts = np.array(self._spans, np.int64).reshape(-1, 2).T
-        return len(self._threads) == 1 and bool(self.guids.missing(firsts, lasts).any())
+        return len(self._threads) == 1 and bool(self.guids.missing(self._spans["first"], self._spans["last"]).any())

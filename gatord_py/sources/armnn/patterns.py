@@ -16,7 +16,7 @@ from gatord_py.sources.armnn.completed import Completed
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
 from gatord_py.sources.armnn.labels import NOTICE, Labels
 from gatord_py.wire import LITTLE, LinkKind, TimelineMessages
-from gatord_py.wire.fields import WORD, gather_words
+from gatord_py.wire.fields import WORD, Buffer, gather_words
 from gatord_py.wire.well_known import END, START
 
 Words = NDArray[np.uint32]
@@ -47,7 +47,7 @@ class Pattern:
     words: Words  # of the sample's packets, headers included
     fixed: Mask  # words that never change
     moving: NDArray[np.intp]  # the low words of the GUIDs that the sample declared, which all rise by the same amount
-    times: Ints  # the first word of each event's time
+    times: Ints  # the two words of each event's time
     telling: list[int]  # fixed words that soonest tell patterns apart: the network's and the thread's
     first_guid: int
     guids: int  # how many it declares
@@ -57,14 +57,12 @@ class Pattern:
     def size(self) -> int:
         return len(self.words) * WORD
 
-    def match(self, data: bytes, starts: Ints) -> Matches:
+    def match(self, data: Buffer, starts: Ints) -> Matches:
         """Which stretches of `data`, of this pattern's size and at these offsets, are repeats of it."""
         telling = np.frombuffer(data, "<u4")[(starts // WORD)[:, None] + self.telling]
         rows = np.flatnonzero((telling == self.words[self.telling]).all(axis=1))
         words = gather_words(data, starts[rows], len(self.words), LITTLE)
-        # A time is two words, and need not be aligned to eight bytes.
-        pairs = np.ndarray((len(rows), len(self.words) - 1), "<i8", words, strides=(self.size, WORD))
-        times = pairs[:, self.times]
+        times = words.take(self.times, axis=1).view("<i8")
         first_guids = words[:, self.moving[0]].astype(np.int64) | np.int64(self.first_guid & ~_LOW_WORD)
         good = self._same_but_for_guids_and_times(words) & _in_order(times)
         return Matches(rows, first_guids, times) if good.all() else Matches(rows[good], first_guids[good], times[good])
@@ -102,11 +100,11 @@ class Pattern:
         """For each row, which may stop short of the whole pattern."""
         length = words.shape[1]
         changed = words != self.words[:length]
-        changed &= self.fixed[:length]
+        broken = changed[:, changed.any(axis=0) & self.fixed[:length]].any(axis=1)
         moving = self.moving[: self.moving.searchsorted(length)]
         rises = words.take(moving, axis=1)
         rises -= self.words[moving]
-        return np.asarray(~changed.any(axis=1) & (rises == rises[:, :1]).all(axis=1))
+        return np.asarray(~broken & (rises == rises[:, :1]).all(axis=1))
 
 
 def _in_order(times: Ints) -> Mask:
@@ -146,9 +144,10 @@ def pattern_of(sample: TimelineMessages, result: Completed, labels: Labels, chur
         ("relationship", "tail", links.tail),
     ):
         moving[_words_of(sample, kind, name)[(values >= guids[0]) & (values <= guids[-1])]] = True
-    times = _words_of(sample, "event", "time")
+    times = _words_of(sample, "event", "time").repeat(2)
+    times[1::2] += 1
     fixed = ~moving
-    fixed[times] = fixed[times + 1] = False
+    fixed[times] = False
     if words[moving.argmax()] != int(guids[0]) & _LOW_WORD:  # a repeat's GUIDs are read from that word
         return None
     networks = _words_of(sample, "relationship", "head")[links.head == result.description.guid]

@@ -21,7 +21,7 @@ from gatord_py.sources.armnn.patterns import Matches, Pattern, Repeated, pattern
 from gatord_py.sources.armnn.structure import Description, Structure
 from gatord_py.sources.armnn.workloads import KEPT_PER_LAYER
 from gatord_py.wire import LITTLE, TimelineMessages
-from gatord_py.wire.fields import WORD, gather
+from gatord_py.wire.fields import WORD, Buffer, gather
 from gatord_py.wire.well_known import END
 
 _MOST_PATTERNS = 256
@@ -112,10 +112,10 @@ class SteadyState:
         far = column(links, "guid") - column(links, "head") > GuidCosts().execution
         return np.concatenate([[0], rows[far & self._labels.match_class(column(links, "attribute"), END)] + 1])
 
-    def _could_begin(self, data: bytes, offset: int) -> bool:
+    def _could_begin(self, data: Buffer, offset: int) -> bool:
         return any(pattern.begins_with(memoryview(data)[offset:]) for pattern in self._patterns)
 
-    def _matches(self, data: bytes, offsets: Ints) -> tuple[int, dict[Pattern, Matches]]:
+    def _matches(self, data: Buffer, offsets: Ints) -> tuple[int, dict[Pattern, Matches]]:
         """How many of the stretches between these offsets match before one does not, and which match what."""
         sizes = offsets[1:] - offsets[:-1]
         known = np.zeros(len(sizes) + 1, bool)
@@ -130,7 +130,7 @@ class SteadyState:
                 unmatched[found[pattern].rows] = False
         return int(unmatched.argmax()), found
 
-    def _take_repeats(self, data: bytes, offsets: Ints) -> int:
+    def _take_repeats(self, data: Buffer, offsets: Ints) -> int:
         count, found = self._matches(data, offsets)
         if not count:
             return 0

@@ -161,7 +161,7 @@ class Structure:
             return
         if layer.guid != description.latest_layer:
             self.latest_io_workload = workload
-            self._sequence.sent_together([workload], [link])
+            self._sequence.sent_together(np.array([workload]), np.array([link]))
         description.io_layers += len(layer.workloads) == 1
         self.workloads.link(workload, layer)
         self.entities.declared.pop(workload, None)
