@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from gatord_py.device.spans import Inference, Network, Span
-from gatord_py.device.timeline import CODEC, Timeline, class_guid, packets_of, static_guid
+from gatord_py.device.timeline import CODEC, PACKET_BYTES, Timeline, class_guid, packets_of, static_guid
 from gatord_py.wire import LinkKind
+from gatord_py.wire.fields import Records
 from gatord_py.wire.pipeline_names import OUTER_STAGE
 from gatord_py.wire.well_known import END, START
 
@@ -61,14 +62,13 @@ def _mark(guid: Any, entity: Any, name: str, time: Any, thread: Any) -> list[Mes
     return [event, _link(LinkKind.EXECUTION, guid + 1, entity, guid, class_guid(name))]
 
 
-def _rows(count: int, messages: list[Message]) -> list[bytes]:
+def _rows(count: int, messages: list[Message]) -> Records:
     """For each row of the columns, these messages one after another."""
     records = np.empty(count, [(str(index), CODEC.by_kind[kind].dtype) for index, (kind, _) in enumerate(messages)])
     for index, (kind, fields) in enumerate(messages):
         for name, value in {"id": CODEC.by_kind[kind].id, **fields}.items():
             records[str(index)][name] = value
-    rows: list[bytes] = records.view(f"V{records.itemsize}").tolist()
-    return rows
+    return records.view(f"V{records.itemsize}")
 
 
 def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
@@ -83,8 +83,10 @@ def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
     finishes = _mark(guids + widths - 2, guids, END, ends, threads)
 
     by_start = [span for each in inferences for span in sorted(each.spans, key=itemgetter(1))]
-    flat = [(layer.workload, start, end - inner, thread) for layer, start, end, inner, thread in by_start]
-    workloads, span_starts, span_ends, span_threads = np.array(flat, np.int64).reshape(-1, 4).T
+    workloads = np.array([span[0].workload for span in by_start], np.int64)
+    span_starts, span_ends, inner, span_threads = (
+        np.fromiter(map(itemgetter(place), by_start), np.int64, len(by_start)) for place in range(1, 5)
+    )
     parents, earlier = np.repeat(guids, counts), np.cumsum(counts) - counts
     own = parents + _BEGIN_GUIDS + GUIDS_PER_SPAN * (np.arange(len(parents)) - np.repeat(earlier, counts))
     spans = _rows(
@@ -94,17 +96,19 @@ def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
             _retention(own + 2, parents, "child", own),
             _retention(own + 3, workloads, "execution_of", own),
             *_mark(own + 4, own, START, span_starts, span_threads),
-            *_mark(own + 6, own, END, span_ends, span_threads),
+            *_mark(own + 6, own, END, span_ends - inner, span_threads),
         ],
     )
 
     def in_order() -> Iterator[bytes]:
-        rows = _rows(len(guids), begins), earlier.tolist(), counts.tolist(), _rows(len(guids), finishes)
-        for begin, first, count, finish in zip(*rows, strict=True):
+        columns = _rows(len(guids), begins), earlier, earlier + counts, _rows(len(guids), finishes)
+        in_a_packet = PACKET_BYTES // spans.itemsize
+        for begin, first, stop, finish in zip(*(each.tolist() for each in columns), strict=True):
             yield begin
-            yield from spans[first : first + count]
+            for at in range(first, stop, in_a_packet):
+                yield spans[at : min(at + in_a_packet, stop)].tobytes()
             yield finish
-        yield from _extents([span for span in by_start if span[3]], timeline)
+        yield from _extents([by_start[row] for row in np.flatnonzero(inner)], timeline)
 
     return b"".join(packets_of(in_order()))
 
@@ -121,4 +125,5 @@ def _extents(outer_spans: list[Span], timeline: Timeline) -> list[bytes]:
     entities, starts, ends, threads = np.array(flat, np.int64).T
     guids = timeline.new_guid(_EXTENT_GUIDS * len(flat)) + _EXTENT_GUIDS * np.arange(len(flat), dtype=np.int64)
     marks = [*_mark(guids, entities, START, starts, threads), *_mark(guids + 2, entities, END, ends, threads)]
-    return _rows(len(flat), marks)
+    rows: list[bytes] = _rows(len(flat), marks).tolist()
+    return rows

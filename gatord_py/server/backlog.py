@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gatord_py.capture.writer import StreamFile
 
-_MEMORY_BYTES = 12 << 20  # beside the chunk that each reading thread is gathering
+_MEMORY_BYTES = 12 << 20  # past this, reading waits
 # Past this much in memory, a chunk that has been recorded waits for the decoder on disk alone.
 _CROWDED_BYTES = 8 << 20
 LARGEST_BATCH_BYTES = 4 << 20
@@ -60,21 +60,24 @@ class Backlog:
         """Whether there is something to `take` now."""
         return bool(self._chunks) and self._chunks[0] != END
 
-    def reserve(self, size: int) -> None:
-        """On the reading thread, for each chunk that it has read: wait until there is memory for it."""
-        budget = self.budget
+    def count(self, size: int) -> None:
+        """On the reading thread, for each chunk that it has read."""
+        self.received += size
+        with self._freed:
+            self.budget.used += size
+            self._in_memory += size
+
+    def wait_for_room(self) -> None:
+        """On the reading thread, before it reads again."""
 
         def has_room() -> bool:
             # A client with nothing waiting is never held up by the others.
-            return budget.used <= _MEMORY_BYTES or not self._in_memory or self._abandoned
+            return self.budget.used <= _MEMORY_BYTES or not self._in_memory or self._abandoned
 
-        self.received += size
         with self._freed:
             if not has_room():
-                budget.stalls += 1
+                self.budget.stalls += 1
                 self._freed.wait_for(has_room)
-            budget.used += size
-            self._in_memory += size
 
     def put(self, chunk: bytes | OnDisk) -> None:
         if isinstance(chunk, OnDisk):

@@ -58,7 +58,8 @@ class Client:
         while not self.reader.started:
             await asyncio.sleep(_THREAD_RETRY_SECONDS)
             if self.state is State.RELEASED:
-                self.reader.run(self._deliver)  # having been stopped, it reads once and does not wait
+                # Having been stopped, it reads once and does not wait.
+                self.reader.run(self._deliver, self.backlog.wait_for_room)
                 return
             self._start_reader(quietly=True)
 
@@ -120,7 +121,7 @@ class Client:
 
     def _start_reader(self, quietly: bool = False) -> None:
         try:
-            self.reader.start(self._deliver)
+            self.reader.start(self._deliver, self.backlog.wait_for_room)
         except RuntimeError as error:
             if not quietly:
                 log.error("%s has to wait until there is a thread to read it: %s", self.peer.name, error)
@@ -130,7 +131,7 @@ class Client:
         if chunk == END:
             self.info.ended = self.reader.ended or time.time()
         else:
-            self.backlog.reserve(len(chunk))
+            self.backlog.count(len(chunk))
         (self.recording or self.backlog).put(chunk)
 
     def _set_deadline(self, seconds: float | None) -> None:

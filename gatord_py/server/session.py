@@ -59,8 +59,8 @@ class Shared:
 
     @property
     def largest_batch(self) -> int:
-        """A batch has a fixed cost, and takes several times its size in memory, of which many streams leave less."""
-        return LARGEST_BATCH_BYTES if len(self.model.streams) <= _MANY_STREAMS else LARGEST_BATCH_BYTES // 4
+        """Large batches cost less CPU, but take several times their size in memory, and a crowd leaves less of it."""
+        return LARGEST_BATCH_BYTES // 4 if len(self.model.streams) > _MANY_STREAMS else LARGEST_BATCH_BYTES
 
     def trim_if_due(self) -> None:
         """Trimming visits every stream, so the more there are, the less often it is done."""

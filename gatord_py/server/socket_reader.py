@@ -72,9 +72,9 @@ class SocketReader:
             if not self.order and (not milliseconds or self._poller.poll(milliseconds)):
                 self._greet(self.socket.recv(OPENING_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT))
 
-    def start(self, deliver: Callable[[bytes], None]) -> None:
+    def start(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
         """Raises `RuntimeError` if there is no thread to be had, and can then be tried again."""
-        self._thread = SupervisedThread("reading", lambda: self.run(deliver))
+        self._thread = SupervisedThread("reading", lambda: self.run(deliver, wait_for_room))
 
     def stop(self) -> None:
         """Ask the thread to read what the socket holds now, and to end."""
@@ -88,11 +88,11 @@ class SocketReader:
             self._thread.join()
         os.close(self._wake)
 
-    def run(self, deliver: Callable[[bytes], None]) -> None:
+    def run(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
         # A reset ends the stream as a close does. The decoder will say what is wrong with a bad opening.
         with suppress(OSError, ProtocolError):
             while not self._stopping and self._read_next(deliver):
-                pass
+                wait_for_room()
             if self._stopping:
                 self._pass_on(self.socket.recv(_LAST_READ_BYTES, socket.MSG_DONTWAIT), deliver)
         self.ended = time.time()

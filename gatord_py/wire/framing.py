@@ -60,8 +60,7 @@ def build_packet(kind: int, body: bytes, order: Order = LITTLE, sequence: int | 
     flags = 0
     if sequence is not None:
         body, flags = u32(order).build(sequence) + body, SEQUENCED
-    header: bytes = header_schema(order).build({"word": kind << TYPE_SHIFT, "length": len(body) | flags})
-    return header + body
+    return _header(order).pack(kind << TYPE_SHIFT, len(body) | flags) + body
 
 
 def detect_order(opening: bytes) -> Order:
