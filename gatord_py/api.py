@@ -23,7 +23,7 @@ from gatord_py.units import parse_duration, parse_share
 if TYPE_CHECKING:
     from gatord_py.analysis.gate.budget_file import Budgets
     from gatord_py.analysis.gate.budgets import Check
-    from gatord_py.analysis.gate.compare import Comparison
+    from gatord_py.analysis.gate.comparison import Comparison
 
 Time = str | date | None  # a `datetime` is a `date` too
 App = str | int | None

@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 from gatord_py.capture import file_kinds
 from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.opening import Found, FoundStream, Location, find, raw_streams, reading
-from gatord_py.capture.raw import Progress, RawStream, decode_streams, overlapping, process_of
+from gatord_py.capture.opening import Found, FoundStream, Location, find, reading
+from gatord_py.capture.raw import Progress, RawStream, decode_streams, process_of
 from gatord_py.capture.segments.loading import Loader
 from gatord_py.capture.segments.segment_file import ChangedError
 from gatord_py.capture.window import Window
-from gatord_py.capture.window_cut import Extent, Selection, cut, extent_of, select
+from gatord_py.capture.window_cut import Selection, cut, extent_of, select
+from gatord_py.capture.window_times import Extent
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Process, Stream
-
-__all__ = ["Progress", "RawStream", "Reading", "overlapping", "raw_streams", "read", "read_found"]
 
 ShowProgress = Callable[[int], AbstractContextManager[Progress | None]]  # given the bytes to decode
 

@@ -20,8 +20,6 @@ from gatord_py.model import Model, Network, Process, Stream
 from gatord_py.model.tables import Table
 from gatord_py.text import matches, printable
 
-__all__ = ["Extent", "Selection", "cut", "extent_of", "select"]
-
 # A series holds a point only every few seconds while its value stands still.
 _SERIES_MARGIN_NS = 10 * 10**9
 _KERNEL_NAME_LENGTH = 15  # Linux cuts a process's name to this

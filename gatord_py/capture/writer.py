@@ -22,8 +22,6 @@ from gatord_py.errors import CaptureError
 from gatord_py.model import Model, StreamInfo
 from gatord_py.threads import SupervisedThread
 
-__all__ = ["CaptureWriter", "StreamFile"]
-
 log = logging.getLogger("gatord_py")
 
 _SYNC_SECONDS = 0.5

@@ -14,7 +14,8 @@ from gatord_py.errors import ExitStatus, NoDataError, UsageError
 from gatord_py.units import parse_duration
 
 if TYPE_CHECKING:
-    from gatord_py.analysis.gate.compare import Comparison, Criteria
+    from gatord_py.analysis.gate.compare import Criteria
+    from gatord_py.analysis.gate.comparison import Comparison
     from gatord_py.api import Capture
     from gatord_py.capture.writer import CaptureWriter
     from gatord_py.launch.model_job import Job

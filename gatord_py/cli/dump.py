@@ -24,7 +24,7 @@ def dump(capture: Path, form: str, strict: bool, quiet: bool) -> ExitStatus:
     """Print each packet and message, with its offset."""
     runtime.prepare()
     from gatord_py.analysis.protocol.conformance import Conformance
-    from gatord_py.capture.reader import raw_streams
+    from gatord_py.capture.opening import raw_streams
     from gatord_py.views import dump as view
 
     streams, remarks, status = raw_streams(capture)[1], [], ExitStatus.OK

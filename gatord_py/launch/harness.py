@@ -15,7 +15,7 @@ import uvloop
 from gatord_py import api
 from gatord_py.address import ARMNN_SOCKET
 from gatord_py.analysis.gate.budgets import Check
-from gatord_py.analysis.gate.compare import Comparison
+from gatord_py.analysis.gate.comparison import Comparison
 from gatord_py.capture.writer import CaptureWriter
 from gatord_py.errors import WaitTimeoutError
 from gatord_py.launch.child import program_path

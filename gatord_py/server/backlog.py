@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from gatord_py.capture.writer import StreamFile
+from gatord_py.capture.stream_file import StreamFile
 
 _MEMORY_BYTES = 12 << 20  # past this, reading waits
 # Past this much in memory, a chunk that has been recorded waits for the decoder on disk alone.

@@ -4,7 +4,8 @@ import queue
 import threading
 from collections.abc import Callable
 
-from gatord_py.capture.writer import CaptureWriter, StreamFile
+from gatord_py.capture.stream_file import StreamFile
+from gatord_py.capture.writer import CaptureWriter
 from gatord_py.errors import CaptureError
 from gatord_py.model import StreamInfo
 from gatord_py.server.backlog import END, Backlog, OnDisk

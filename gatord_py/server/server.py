@@ -25,7 +25,8 @@ from gatord_py.server.listeners import Listener, Peer
 from gatord_py.server.policy import Policy, period_in_microseconds
 from gatord_py.server.process_wide import quick_thread_switches
 from gatord_py.server.recorder import Recorder, Recording
-from gatord_py.server.session import Session, Shared
+from gatord_py.server.session import Session
+from gatord_py.server.shared import Shared
 from gatord_py.server.socket_holder import SocketHolder
 from gatord_py.server.socket_reader import SocketReader
 from gatord_py.server.states import Event, State

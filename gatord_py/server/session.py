@@ -4,73 +4,27 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from gatord_py import wire
-from gatord_py.capture.writer import CaptureWriter, StreamFile
+from gatord_py.capture.stream_file import StreamFile
 from gatord_py.errors import ProtocolError, UnsupportedClientError
-from gatord_py.model import Model
-from gatord_py.server.backlog import LARGEST_BATCH_BYTES, MemoryBudget
+from gatord_py.server.backlog import LARGEST_BATCH_BYTES
 from gatord_py.server.client import Client
 from gatord_py.server.command_sender import send_steps
 from gatord_py.server.connection import Connection
 from gatord_py.server.events import Connected, Disconnected, Received, Sent
 from gatord_py.server.handlers import HANDLERS
-from gatord_py.server.policy import Policy
+from gatord_py.server.shared import Shared
 from gatord_py.server.states import Event
-from gatord_py.server.subscribers import Subscribers
 from gatord_py.server.yielding import yielding_often
-from gatord_py.sources.armnn import ArmnnSource
-from gatord_py.sources.host import HostSource, Watch
+from gatord_py.sources.host import Watch
 from gatord_py.text import plural, printable
 from gatord_py.units import format_size
 
 log = logging.getLogger("gatord_py")
 
 _TURN_SECONDS = 0.05
-_UNTRIMMED_BYTES_A_STREAM = 128 << 10
 _SMALLEST_BATCH_BYTES = 4096
-_MANY_STREAMS = 8
-
-
-@dataclass
-class Shared:
-    """What all sessions of one server have in common. Only the event loop changes it."""
-
-    model: Model
-    policy: Policy
-    source: ArmnnSource
-    host: HostSource
-    capture: CaptureWriter | None = None
-    subscribers: Subscribers = field(default_factory=Subscribers)
-    budget: MemoryBudget = field(default_factory=MemoryBudget)
-    unprotected: set[Client] = field(default_factory=set)  # local Arm NN without the preloaded library
-    bytes_taken: int = 0
-    bytes_at_last_trim: int = 0
-    faults: int = 0
-    # Held while a client's batches are decoded, stored and trimmed, with a pass of the loop after each. So clients
-    # take turns, one batch at a time is in memory, and however many clients flood, the loop runs between any two.
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    changed: asyncio.Event = field(default_factory=asyncio.Event)
-
-    def should_yield(self) -> bool:
-        """From any thread. With memory filling up, the server has to hurry instead."""
-        return bool(self.unprotected) and not self.budget.crowded
-
-    @property
-    def largest_batch(self) -> int:
-        """Large batches cost less CPU, but take several times their size in memory, and a crowd leaves less of it."""
-        return LARGEST_BATCH_BYTES // 4 if len(self.model.streams) > _MANY_STREAMS else LARGEST_BATCH_BYTES
-
-    def trim_if_due(self) -> None:
-        """Trimming visits every stream, so the more there are, the less often it is done."""
-        if self.bytes_taken - self.bytes_at_last_trim >= _UNTRIMMED_BYTES_A_STREAM * (len(self.model.streams) - 1):
-            self.bytes_at_last_trim = self.bytes_taken
-            self.model.trim()
-
-    def announce_change(self) -> None:
-        self.changed.set()
-        self.changed.clear()
 
 
 class Session:

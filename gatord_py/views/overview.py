@@ -1,5 +1,6 @@
 """A long capture's overview, as a document."""
 
+from gatord_py.analysis.report.frames import title_of
 from gatord_py.analysis.report.overview import HOUR, NetworkOverview, Overview, Stretch
 from gatord_py.text import plural
 from gatord_py.units import format_duration
@@ -16,7 +17,7 @@ def _network(network: NetworkOverview, overview: Overview) -> Document:
     unit, stretches = "hour" if overview.stretch_ns == HOUR else "minute", network.stretches
     noun = "frame" if network.frame else "inference"
     document: Document = [
-        Paragraph(f"Overview of {'frame' if network.frame else 'network'} {network.number}, by the {unit}", "heading"),
+        Paragraph(f"Overview of {title_of(network.number, is_frame=network.frame)}, by the {unit}", "heading"),
         Paragraph(
             f"It ran in {plural(len(stretches), unit)}, from {_place(stretches[0], overview)} "
             f"to {_place(stretches[-1], overview)}. A usual {unit} has a median of "

@@ -12,7 +12,7 @@ import pytest
 
 import gatord_py
 from gatord_py import Server, limits, wire
-from gatord_py.capture.writer import StreamFile
+from gatord_py.capture.stream_file import StreamFile
 from gatord_py.errors import ListenError, WaitTimeoutError
 from gatord_py.server import Connected, Disconnected, Received, backlog, recorder, session, yielding
 from tests import synthetic

@@ -9,6 +9,7 @@ from gatord_py.analysis.gate.budget_file import Budgets, Limit, Rule
 from gatord_py.analysis.gate.data_quality import flaws, too_lossy, unattributed
 from gatord_py.analysis.report.build import SCHEMA, JsonResult, Report
 from gatord_py.analysis.report.columns import FIGURES
+from gatord_py.analysis.report.frames import title_of
 from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first_result
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.stats import median
@@ -102,7 +103,7 @@ def _figures(stats: object) -> dict[str, float | None]:
 
 
 def _title(network: NetworkReport) -> str:
-    return f"{'frame' if isinstance(network, FrameReport) else 'network'} {network.number}"
+    return title_of(network.number, is_frame=isinstance(network, FrameReport))
 
 
 def _counters(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:

@@ -12,7 +12,7 @@ from gatord_py.analysis.gate.network_matching import Pair, match_networks
 from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
 from gatord_py.analysis.report.backends import GPU_BACKEND, is_enqueue_only
 from gatord_py.analysis.report.build import SCHEMA
-from gatord_py.analysis.report.frames import Frame, workloads_of
+from gatord_py.analysis.report.frames import Frame, title_of, workloads_of
 from gatord_py.analysis.report.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.machine.summary import disturbance
 from gatord_py.analysis.report.query import Query
@@ -20,8 +20,6 @@ from gatord_py.capture.manifest import Manifest
 from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
 from gatord_py.model.releases import release_name
-
-__all__ = ["Comparison", "Criteria", "Side", "compare"]
 
 DEFAULT_THRESHOLD = 0.05
 _RISK = 0.05
@@ -77,7 +75,7 @@ def _process(run: NetworkGroup) -> Process:
 
 
 def _title(group: NetworkGroup) -> str:
-    return f"{'Frame' if isinstance(group, Frame) else 'Network'} {group.number}"
+    return title_of(group.number, is_frame=isinstance(group, Frame)).capitalize()
 
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:

@@ -3,6 +3,7 @@
 from dataclasses import field
 
 from gatord_py.analysis.report.build import SCHEMA, JsonResult
+from gatord_py.analysis.report.frames import title_of
 from gatord_py.errors import ExitStatus
 from gatord_py.frozen import frozen
 
@@ -64,7 +65,7 @@ class NetworkChange:
 
     @property
     def title(self) -> str:
-        return f"{'frame' if self.networks[1:] else 'network'} {self.number}"
+        return title_of(self.number, is_frame=len(self.networks) > 1)
 
     @property
     def latencies(self) -> list[Change]:

@@ -141,3 +141,8 @@ def _chains(successors: dict[int, int], by_beginning: list[int]) -> Iterator[lis
             member = successors.get(member, -1)
         if len(chain) > 1:
             yield chain
+
+
+def title_of(number: int, *, is_frame: bool) -> str:
+    """What a frame or a network is called. The two are numbered apart."""
+    return f"{'frame' if is_frame else 'network'} {number}"

@@ -13,7 +13,7 @@ import numpy as np
 from gatord_py.capture.apc import layout as apc
 from gatord_py.capture.apc.layout import FrameType, frame, pack
 from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.reader import Progress, RawStream
+from gatord_py.capture.raw import Progress, RawStream
 from gatord_py.errors import ProtocolError
 from gatord_py.model import Counter, Model, Stream
 from gatord_py.text import printable
