@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.reloads import copy_numbers
-from gatord_py.analysis.report.stats import Stats, sorted_groups, stats_by_key
+from gatord_py.analysis.report.stats import Stats, stats_by_key
 from gatord_py.model import Layer, Network, Stream
 from gatord_py.model.layer_names import LayerName, read_layers
 from gatord_py.model.tables import Ints
@@ -122,11 +122,6 @@ class NetworkGroup:
     @property
     def execution_count(self) -> int:
         return int(self.inferences("executions").sum())
-
-    def layer_durations(self) -> list[Ints]:
-        """Each layer's durations, sorted. They are all in memory at once, which `layer_stats` avoids."""
-        parts = [(load.executions("layer"), load.executions("duration")) for load in self.loads]
-        return sorted_groups(parts, len(self.layers))
 
     @cached_property
     def layer_stats(self) -> list[Stats]:
