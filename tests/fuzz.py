@@ -3,11 +3,15 @@
 The property tests feed these damaged samples. `make fuzz` gives each to atheris for ten minutes.
 """
 
+import json
 import os
+import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -77,9 +81,66 @@ def apc(data):
         shown(gatord_py.open(folder))
 
 
-def samples(target):
-    from tests import synthetic
+def builtin(data):
+    import gatord_py
 
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "profile.json")).write_bytes(data)
+        shown(gatord_py.open(path))
+
+
+def model(data):
+    import gatord_py
+
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "kws.tflite")).write_bytes(data)
+        shown(gatord_py.open(DATA / "delegate" / "kws.bin").join(model=path))
+
+
+def _segment_parts():
+    """The summary and the contents of a stored segment, as JSON, and then its columns."""
+    from gatord_py.capture.segments.packing import decompress
+
+    data = (DATA / "format-2" / "segments" / "stream-0001.000005.seg").read_bytes()
+    _, head_size, _, body_size, _ = struct.unpack_from("<4s4I", data)
+    head, body = data[20 : 20 + head_size], data[20 + head_size :][:body_size]
+    size = json.loads(head)["contents"]
+    return head, decompress(body[:size], 1 << 20), body[size:]
+
+
+def forge_segment(data, folder):
+    """A line each for the summary and the contents. They get the right checksums, or nothing would get past those."""
+    from gatord_py.capture.segments.packing import compress
+
+    head, _, contents = data.partition(b"\n")
+    contents = compress(contents)
+    head, body = re.sub(rb'"contents":\d+', b'"contents":%d' % len(contents), head), contents + _segment_parts()[2]
+    header = struct.pack("<4s4I", b"GPS2", len(head), zlib.crc32(head), len(body), zlib.crc32(body))
+    shutil.copytree(DATA / "format-2", folder, dirs_exist_ok=True)
+    Path(folder, "segments", "stream-0001.000005.seg").write_bytes(header + head + body)
+
+
+def segment(data):
+    import gatord_py
+
+    with tempfile.TemporaryDirectory() as folder:
+        forge_segment(data, folder)
+        shown(gatord_py.open(folder))
+
+
+def samples(target):
+    from tests import synthetic, tiny_model
+
+    if target == "builtin":
+        return [
+            (DATA / "builtin" / f"kws-cpuacc-{name}.json").read_bytes()
+            for name in ("arm64-20.08", "details-arm64-23.08")
+        ]
+    if target == "model":
+        with tempfile.TemporaryDirectory() as folder:
+            return [tiny_model.kws(channels=2).save(Path(folder, "kws.tflite")).read_bytes()]
+    if target == "segment":
+        return [b"\n".join(_segment_parts()[:2])]
     if target == "manifest":
         return [(DATA / "format-1" / "manifest.json").read_bytes()]
     if target == "apc":
@@ -98,7 +159,7 @@ def samples(target):
     ]
 
 
-TARGETS = {each.__name__: each for each in (framer, schemas, graph, manifest, apc)}
+TARGETS = {each.__name__: each for each in (framer, schemas, graph, manifest, apc, builtin, model, segment)}
 
 
 def survive(target, data):
@@ -118,8 +179,9 @@ def main(target=None, seconds=SECONDS):
             for number, sample in enumerate(samples(target)):
                 Path(corpus, str(number)).write_bytes(sample)
                 survive(target, sample)
+        longest = max(10_000, *map(len, samples(target)))
         # atheris itself grows by about 10 kB an input.
-        flags = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=10000", "-max_len=10000"]
+        flags = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=10000", f"-max_len={longest}"]
         atheris.Setup([sys.argv[0], corpus, *flags], lambda data: survive(target, data))
         atheris.Fuzz()
 

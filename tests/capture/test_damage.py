@@ -47,6 +47,40 @@ def test_any_value_anywhere_in_a_manifest(data, value):
     fuzz.survive("manifest", json.dumps(document).encode())
 
 
+A_COUNTER = (1, "parts", "stream", "counters", "by_uid", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ((0, "readings", 0, 1), 1 << 64),
+        ((1, "tables", 0, "packed", "uid", "period"), True),
+        ((1, "tables", 0, "packed", "time", "first"), 1 << 63),
+        ((1, "tables", 23, "listed", "value", 1, 2), None),
+        ((1, "tables", 23, "listed", "value", 1, 2), 1e308),
+        ((1, "parts", "stream", "origin"), 1 << 64),
+        ((1, "parts", "stream", "metadata", "pid"), -(1 << 64)),
+        ((*A_COUNTER, "uid"), -1),
+        ((*A_COUNTER, "core"), 1 << 64),
+        ((*A_COUNTER, "multiplier"), float("nan")),
+        ((*A_COUNTER, "multiplier"), 10**400),
+    ],
+    ids=lambda each: str(each)[-24:],
+)
+def test_an_impossible_value_in_a_segment_is_named_as_damage(place, value, tmp_path):
+    holder = documents = [json.loads(line) for line in fuzz.samples("segment")[0].splitlines()]
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = value
+    fuzz.forge_segment("\n".join(json.dumps(each, separators=(",", ":")) for each in documents).encode(), tmp_path)
+    try:
+        fuzz.shown(gatord_py.open(tmp_path))
+        said = " ".join(report(tmp_path)["warnings"])
+    except gatord_py.GatordError as error:
+        said = str(error)
+    assert "stream-0001" in said
+
+
 @given(
     st.dictionaries(st.text(), st.text()),
     st.lists(st.builds(StreamInfo, st.text(), st.integers(1, 9), file=st.just("a.bin"))),

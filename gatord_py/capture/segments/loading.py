@@ -4,7 +4,9 @@ from collections import defaultdict
 from functools import partial
 from typing import Any, NamedTuple
 
+from gatord_py import limits
 from gatord_py.capture.segments import plain_data
+from gatord_py.capture.segments.packing import fits_64_bits
 from gatord_py.capture.segments.plain_data import TablePath
 from gatord_py.capture.segments.segment import Range
 from gatord_py.capture.segments.segment_file import StoredRows
@@ -21,6 +23,7 @@ MOST_ROWS_IN_MEMORY = 2_000_000
 _MOST_INFERENCES = 200_000_000
 _CHECKED_ROWS = 100_000
 _INFERENCES = ("inferences",)
+_UIDS = range(1 << 16)
 
 
 class _Wanted(NamedTuple):
@@ -81,9 +84,10 @@ class Loader:
             except (ValueError, RecursionError) as error:
                 raise CaptureError(f"{table.blocks[0].file.path} holds a table that cannot be read: {error}") from error
         for stream in self._streams:
+            _check_stream(stream)
             recount_counters(stream.counters)
             for network in stream.networks:
-                _check(network, stream)
+                _check_network(network, stream)
                 recount_network(network)
 
     def _add_process(self, process: Process, blocks: Blocks) -> None:
@@ -98,8 +102,18 @@ def _table(rows: list[StoredRows], on_disk: bool, empty: Table | None) -> Table:
     return table if on_disk else table.in_memory()
 
 
-def _check(network: Network, stream: Stream) -> None:
-    """Checksums catch damage. This catches a file that some other program wrote wrongly."""
+def _check_stream(stream: Stream) -> None:
+    """Checksums catch damage. These checks catch a file that some other program wrote wrongly."""
+    for counter in stream.counters.by_uid.values():
+        if not (counter.uid in _UIDS and (counter.core or 0) in _UIDS and abs(counter.multiplier) < limits.MULTIPLIER):
+            raise CaptureError(
+                f"the segments of {stream.info.file} give the counter {counter.name!r} impossible values"
+            )
+    if not (fits_64_bits(stream.origin or 0) and fits_64_bits(stream.metadata.pid if stream.metadata else 0)):
+        raise CaptureError(f"the segments of {stream.info.file} give an impossible start time or pid")
+
+
+def _check_network(network: Network, stream: Stream) -> None:
     counts, layers = network.inferences["executions"], network.executions["layer"][:_CHECKED_ROWS]
     indices = [each for layer in network.layers for each in layer.inputs]
     if not (

@@ -90,7 +90,7 @@ def pack(name: str, columns: dict[str, Column], period: int) -> tuple[Packing, b
 def unpack(packing: Packing, data: bytes | memoryview, rows: int, durations: Callable[[], Column]) -> Column:
     """Raises `ValueError` if the bytes do not fit the description."""
     period, planes = packing.period, packing.planes
-    if packing.dtype not in _TYPES or not (0 <= planes <= 8 and 0 < period <= rows and abs(packing.first) <= 1 << 63):
+    if packing.dtype not in _TYPES or not (0 <= planes <= 8 and 0 < period <= rows and fits_64_bits(packing.first)):
         raise ValueError("a column's description makes no sense")
     unpacked = np.frombuffer(decompress(data, 8 * period + planes * rows), np.uint8)
     least = unpacked[: 8 * period].reshape(8, period).T.copy().view("<i8").ravel()
@@ -108,6 +108,10 @@ def unpack(packing: Packing, data: bytes | memoryview, rows: int, durations: Cal
         np.cumsum(values, out=values)
     as_stored: Column = values.view(np.float64) if packing.dtype.startswith("float") and not packing.whole else values
     return as_stored.astype(packing.dtype, copy=False)
+
+
+def fits_64_bits(number: int) -> bool:
+    return -(1 << 63) <= number < 1 << 63
 
 
 def _are_whole(floats: Column) -> bool:

@@ -35,6 +35,7 @@ _APART: dict[type, set[str]] = {
     Process: {"streams"},
 }
 _SCALARS: dict[object, tuple[type, ...]] = {int: (int,), float: (int, float), str: (str,), bool: (bool,)}
+_LARGEST_INT = 1 << 128  # above any sum of 64-bit numbers, and far below what overflows a float
 
 
 def to_json(value: Any) -> bytes:
@@ -197,7 +198,7 @@ def _loader(hint: Any) -> Callable[[Any], Any]:
     if _is_scalar(hint):
         # A Literal takes any text, so that a value from a later release is no damage.
         kinds = [kind for each in _choices(hint) for kind in _SCALARS.get(each, (str,))]
-        return partial(_expect, (*kinds, NoneType) if NoneType in get_args(hint) else tuple(kinds))
+        return partial(_scalar, (*kinds, NoneType) if NoneType in get_args(hint) else tuple(kinds))
     if (only := _choices(hint)[0]) is not hint:
         return lambda data: None if data is None else _loader(only)(data)
     if _is_dataclass(hint):
@@ -206,7 +207,7 @@ def _loader(hint: Any) -> Callable[[Any], Any]:
     if issubclass(kind, dict):
         key, item = map(_loader, (*arguments, int)[:2])
         if arguments[0] is str:
-            return lambda data: kind({name: item(each) for name, each in _expect(dict, data).items()})
+            return lambda data: kind({name: item(each) for name, each in _expect((dict,), data).items()})
         return lambda data: kind({key(name): item(each) for name, each in map(_as_list, _as_list(data))})
     if issubclass(kind, tuple) and ... not in arguments:
         places, make = list(map(_loader, arguments)), getattr(kind, "_make", tuple)
@@ -222,7 +223,7 @@ def _dataclass_loader(kind: Any) -> Callable[[Any], Any]:
 
     def load_fields(data: Any) -> Any:
         values = {}
-        for name, value in _expect(dict, data).items():
+        for name, value in _expect((dict,), data).items():
             if name in steps and (value is not None or steps[name][1]):
                 try:
                     values[name] = steps[name][0](value)
@@ -235,10 +236,17 @@ def _dataclass_loader(kind: Any) -> Callable[[Any], Any]:
     return load_fields
 
 
-def _expect(kinds: type | tuple[type, ...], data: Any) -> Any:
-    if not isinstance(data, kinds):
+def _scalar(kinds: tuple[type, ...], data: Any) -> Any:
+    _expect(kinds, data)
+    if type(data) is int and abs(data) > _LARGEST_INT:
+        raise ValueError("it is too large")
+    return float(data) if type(data) is int and float in kinds else data
+
+
+def _expect(kinds: tuple[type, ...], data: Any) -> Any:
+    if type(data) not in kinds:  # `isinstance` would take true for a number
         raise ValueError(f"it cannot be {type(data).__name__}")
     return data
 
 
-_as_list = partial(_expect, list)
+_as_list = partial(_expect, (list,))

@@ -119,6 +119,14 @@ def _period(segment: Segment, path: TablePath) -> int:
     return max(int(inferences.columns["executions"][0]), 1) if inferences else 1
 
 
+def read_summary(head: bytes) -> Summary:
+    """Raises `ValueError` or `RecursionError` if it cannot be read."""
+    summary = plain_data.load(Summary, json.loads(head))
+    if not all(packing.fits_64_bits(own) and packing.fits_64_bits(unix) for own, unix in summary.readings):
+        raise ValueError("a clock's reading makes no sense")
+    return summary
+
+
 def read_contents(summary: Summary, body: bytes) -> Contents:
     """Raises `ValueError` or `RecursionError` if they cannot be read."""
     contents = plain_data.load(Contents, json.loads(packing.decompress(body[: summary.contents], _CONTENTS_BYTES)))

@@ -1,6 +1,5 @@
 """Reading a file of segments, one after another. Damage costs only the segment that it is in."""
 
-import json
 import os
 import weakref
 import zlib
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from gatord_py.capture.segments import packing, plain_data, segment
+from gatord_py.capture.segments import packing, segment
 from gatord_py.capture.segments.packing import Column
 from gatord_py.capture.segments.segment import HEADER, MAGIC, Contents, Rows, Segment, Summary, TableEntry
 from gatord_py.errors import CaptureError
@@ -162,4 +161,4 @@ class SegmentFile:
         head = os.pread(descriptor, head_size, at + HEADER.size)
         if zlib.crc32(head) != head_checksum:
             raise ValueError("its checksum is wrong")
-        return _Place(plain_data.load(Summary, json.loads(head)), body_at, body_size, checksum)
+        return _Place(segment.read_summary(head), body_at, body_size, checksum)

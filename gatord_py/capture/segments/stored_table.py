@@ -13,6 +13,7 @@ from gatord_py.errors import CaptureError
 from gatord_py.model.tables import Table
 
 PIECE_ROWS = 250_000
+_LARGEST_SAMPLE = 2.0**80  # the kernel counts in 64 bits, and a unit such as a page multiplies that
 
 
 class StoredTable(Table):
@@ -53,6 +54,8 @@ class StoredTable(Table):
         block = self.blocks[number]
         try:
             column = block.column(name) if name in block.names else np.zeros(block.entry.rows, self.dtypes[name])
+            if column.dtype.kind == "f" and not (np.abs(column) < _LARGEST_SAMPLE).all():
+                raise ValueError("it holds a value that nothing could have measured")
         except ValueError as error:
             raise CaptureError(f"{block.file.path} holds a column that cannot be read: {error}") from error
         self._latest[name] = number, column
