@@ -94,13 +94,18 @@ class NetworkGroup:
     def _names(self) -> list[LayerName]:
         return read_layers(self.layers)
 
-    @cached_property
+    @property
     def runs(self) -> list["NetworkGroup"]:
         """A group for each process that has inferences."""
+        return [self if run is None else run for run in self._runs]
+
+    @cached_property
+    def _runs(self) -> list["NetworkGroup | None"]:
+        """None stands for this group. Holding itself, it would keep its tables in memory until a full collection."""
         by_process = defaultdict(list)
         for load in filter(len, self.loads):
             by_process[load.stream.process].append(load)
-        return [self.of_loads(loads) for loads in by_process.values()]
+        return [None if loads == self.loads else self.of_loads(loads) for loads in by_process.values()]
 
     def of_loads(self, loads: list[Load]) -> "NetworkGroup":
         """The same network, with only some of its loads."""

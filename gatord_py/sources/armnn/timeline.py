@@ -1,7 +1,9 @@
 """One stream's timeline: routes each batch of messages to the inferences or to the structure."""
 
+import weakref
 from collections import OrderedDict
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 
@@ -40,7 +42,10 @@ class Timeline:
         self.latest_time = NONE
         self._counts = stream.messages
         self._clock = clock
-        self._steady = SteadyState(self.labels, self.structure, self.tracker, self._join, self._repeat)
+        # A cycle would keep a departed stream's tables in memory until the next full collection.
+        weakly = weakref.proxy(self)
+        join, repeat = partial(Timeline._join, weakly), partial(Timeline._repeat, weakly)
+        self._steady = SteadyState(self.labels, self.structure, self.tracker, join, repeat)
         self._old: OldGraph | None = None
         self._unlinked: OrderedDict[int, tuple[int, int]] = OrderedDict()
         self._announced = False
