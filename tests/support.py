@@ -165,7 +165,8 @@ class Daemon:
         assert self.log.count(text) >= times, self.log
 
     def peak_megabytes(self):
-        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+        kibibytes = Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        return int(kibibytes) * 1024 / 1e6
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
