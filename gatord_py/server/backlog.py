@@ -9,8 +9,8 @@ from gatord_py.capture.stream_file import StreamFile
 
 _MEMORY_BYTES = 12 << 20  # past this, reading waits
 # Past this much in memory, a chunk that has been recorded waits for the decoder on disk alone.
-_CROWDED_BYTES = 8 << 20
-LARGEST_BATCH_BYTES = 4 << 20
+_CROWDED_BYTES = 6 << 20
+LARGEST_BATCH_BYTES = 3 << 20
 
 END = b""  # the chunk that ends a stream
 

@@ -16,7 +16,7 @@ from gatord_py.capture.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
 from gatord_py.model import LIVE, Model, Retention, StreamInfo
 from gatord_py.server.acceptor import Acceptor
-from gatord_py.server.backlog import Backlog
+from gatord_py.server.backlog import LARGEST_BATCH_BYTES, Backlog
 from gatord_py.server.client import Client
 from gatord_py.server.command_file import Step
 from gatord_py.server.connection import Connection
@@ -39,7 +39,7 @@ log = logging.getLogger("gatord_py")
 
 T = TypeVar("T")
 _ALL_CHUNKS_BYTES = 8 << 20
-_SMALLEST_CHUNK_BYTES, _LARGEST_CHUNK_BYTES = 128 << 10, 4 << 20
+_SMALLEST_CHUNK_BYTES = 128 << 10
 
 
 class Traffic(NamedTuple):
@@ -198,7 +198,7 @@ class Server:
     def _chunk_bytes(self) -> int:
         """On the reading threads. The more clients there are, the less each one gathers."""
         share = _ALL_CHUNKS_BYTES // max(len(self._sessions) + len(self._arrivals), 1)
-        return min(max(share, _SMALLEST_CHUNK_BYTES), _LARGEST_CHUNK_BYTES)
+        return min(max(share, _SMALLEST_CHUNK_BYTES), LARGEST_BATCH_BYTES)
 
     def _begin_sessions(self) -> None:
         while self._arrivals:

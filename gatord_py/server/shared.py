@@ -42,9 +42,9 @@ class Shared:
     def largest_batch(self) -> int:
         """The larger a batch, the less CPU it costs for each byte."""
         if len(self.model.streams) > _MANY_STREAMS:  # it takes several times its size in memory
-            return LARGEST_BATCH_BYTES // 4
+            return 1 << 20
         if self.should_yield():  # which cannot be done in the middle of copying it
-            return LARGEST_BATCH_BYTES // 2
+            return 2 << 20
         return LARGEST_BATCH_BYTES
 
     def trim_if_due(self) -> None:
