@@ -99,17 +99,9 @@ class StreamFile:
                 room.growing.add(self._piece)
                 passed = sum(start <= self._decoded_to for start in self._starts[1:])
                 self._starts = [*self._starts[passed:], offset]
-            _append_to(self._piece, chunk)
+            with self._piece.open("ab", buffering=0) as out:
+                written = 0
+                while written < len(chunk):
+                    written += out.write(memoryview(chunk)[written:])
         self._writer.wrote(self._piece)
         return True
-
-
-def _append_to(path: Path, chunk: bytes) -> None:
-    """`open` would make two more system calls, and after each this thread has to wait for the interpreter."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-    try:
-        written = 0
-        while written < len(chunk):
-            written += os.write(descriptor, memoryview(chunk)[written:])
-    finally:
-        os.close(descriptor)
