@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import struct
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from pathlib import Path
 
 DATA = Path(__file__).parent / "data"
 APC = DATA / "gatord-7.8.apc"
+SEGMENT = "segments/stream-0001.000005.seg"
 SECONDS = 600
 
 
@@ -100,10 +100,11 @@ def model(data):
 def _segment_parts():
     """The summary and the contents of a stored segment, as JSON, and then its columns."""
     from gatord_py.capture.segments.packing import decompress
+    from gatord_py.capture.segments.segment import HEADER
 
-    data = (DATA / "format-2" / "segments" / "stream-0001.000005.seg").read_bytes()
-    _, head_size, _, body_size, _ = struct.unpack_from("<4s4I", data)
-    head, body = data[20 : 20 + head_size], data[20 + head_size :][:body_size]
+    data = (DATA / "format-2" / SEGMENT).read_bytes()
+    _, head_size, _, body_size, _ = HEADER.unpack_from(data)
+    head, body = data[HEADER.size :][:head_size], data[HEADER.size + head_size :][:body_size]
     size = json.loads(head)["contents"]
     return head, decompress(body[:size], 1 << 20), body[size:]
 
@@ -111,13 +112,14 @@ def _segment_parts():
 def forge_segment(data, folder):
     """A line each for the summary and the contents. They get the right checksums, or nothing would get past those."""
     from gatord_py.capture.segments.packing import compress
+    from gatord_py.capture.segments.segment import HEADER, MAGIC
 
     head, _, contents = data.partition(b"\n")
     contents = compress(contents)
     head, body = re.sub(rb'"contents":\d+', b'"contents":%d' % len(contents), head), contents + _segment_parts()[2]
-    header = struct.pack("<4s4I", b"GPS2", len(head), zlib.crc32(head), len(body), zlib.crc32(body))
+    header = HEADER.pack(MAGIC, len(head), zlib.crc32(head), len(body), zlib.crc32(body))
     shutil.copytree(DATA / "format-2", folder, dirs_exist_ok=True)
-    Path(folder, "segments", "stream-0001.000005.seg").write_bytes(header + head + body)
+    Path(folder, SEGMENT).write_bytes(header + head + body)
 
 
 def segment(data):

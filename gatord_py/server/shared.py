@@ -14,6 +14,7 @@ from gatord_py.sources.host import HostSource
 
 _UNTRIMMED_BYTES_A_STREAM = 128 << 10
 _MANY_STREAMS = 8
+_CROWD_BATCH_BYTES, _YIELDING_BATCH_BYTES = 1 << 20, 2 << 20
 
 
 @dataclass
@@ -42,9 +43,9 @@ class Shared:
     def largest_batch(self) -> int:
         """The larger a batch, the less CPU it costs for each byte."""
         if len(self.model.streams) > _MANY_STREAMS:  # it takes several times its size in memory
-            return 1 << 20
+            return _CROWD_BATCH_BYTES
         if self.should_yield():  # which cannot be done in the middle of copying it
-            return 2 << 20
+            return _YIELDING_BATCH_BYTES
         return LARGEST_BATCH_BYTES
 
     def trim_if_due(self) -> None:

@@ -105,7 +105,7 @@ class NetworkGroup:
         by_process = defaultdict(list)
         for load in filter(len, self.loads):
             by_process[load.stream.process].append(load)
-        return [None if loads == self.loads else self.of_loads(loads) for loads in by_process.values()]
+        return [None if run is self else run for run in map(self.of_loads, by_process.values())]
 
     def of_loads(self, loads: list[Load]) -> "NetworkGroup":
         """The same network, with only some of its loads."""

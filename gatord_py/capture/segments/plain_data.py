@@ -238,9 +238,11 @@ def _dataclass_loader(kind: Any) -> Callable[[Any], Any]:
 
 def _scalar(kinds: tuple[type, ...], data: Any) -> Any:
     _expect(kinds, data)
-    if type(data) is int and abs(data) > _LARGEST_INT:
+    if type(data) is not int:
+        return data
+    if abs(data) > _LARGEST_INT:
         raise ValueError("it is too large")
-    return float(data) if type(data) is int and float in kinds else data
+    return float(data) if float in kinds else data
 
 
 def _expect(kinds: tuple[type, ...], data: Any) -> Any:
