@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.build import Report, build_report
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture import reader, window_cut
-from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.opening import Found, FoundStream
-from gatord_py.capture.raw import RawStream
-from gatord_py.capture.window import Window
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.reading import reader, window_cut
+from gatord_py.capture.reading.opening import Found, FoundStream
+from gatord_py.capture.reading.raw import RawStream
+from gatord_py.capture.reading.window import Window
 from gatord_py.frozen import frozen
 from gatord_py.model import Model, Network, Stream
 from gatord_py.units import parse_duration, parse_share
@@ -62,7 +62,7 @@ class Capture:
     def join(self, *, model: Paths = (), kernels: Paths = ()) -> "Capture":
         """Add the facts of .tflite files and the built-in profiler's output to this capture, and return it."""
         if model or kernels:
-            from gatord_py.capture.model_files import join_named
+            from gatord_py.capture.exchange.model_files import join_named
 
             join_named(self.model, _paths(model), _paths(kernels))
         return self
@@ -111,27 +111,27 @@ class Capture:
 
     def executions(self, **window: Any) -> dict[str, NDArray[Any]]:
         """A row for each execution of a complete inference, as columns that pandas and Polars take."""
-        from gatord_py.analysis.report import flat_tables
+        from gatord_py.analysis.report.tables import flat_tables
 
         streams = self.select(**window).streams
         return flat_tables.joined(flat_tables.execution_slices(streams), flat_tables.execution_columns(streams))
 
     def samples(self, **window: Any) -> dict[str, NDArray[Any]]:
         """A row for each counter sample."""
-        from gatord_py.analysis.report import flat_tables
+        from gatord_py.analysis.report.tables import flat_tables
 
         streams = self.select(**window).streams
         return flat_tables.joined(flat_tables.sample_slices(streams), flat_tables.sample_columns(streams))
 
     def host_samples(self, **window: Any) -> dict[str, NDArray[Any]]:
         """A row for each sample of a process or of the machine."""
-        from gatord_py.analysis.report import flat_tables
+        from gatord_py.analysis.report.tables import flat_tables
 
         return flat_tables.joined(flat_tables.host_slices(self.select(**window).streams), flat_tables.HOST_COLUMNS)
 
     def kernels(self, **window: Any) -> dict[str, NDArray[Any]]:
         """A row for each run of a kernel."""
-        from gatord_py.analysis.report import flat_tables
+        from gatord_py.analysis.report.tables import flat_tables
 
         return flat_tables.joined(flat_tables.kernel_slices(self.select(**window).streams), flat_tables.KERNEL_COLUMNS)
 

@@ -43,7 +43,7 @@ def schemas(data):
 
 
 def shown(capture):
-    from gatord_py.analysis.report.backend_events import own_events
+    from gatord_py.analysis.report.figures.backend_events import own_events
     from gatord_py.analysis.report.query import Query
     from gatord_py.views.page.html import report_page
     from gatord_py.views.report import report_document
@@ -99,8 +99,8 @@ def model(data):
 
 def _segment_parts():
     """The summary and the contents of a stored segment, as JSON, and then its columns."""
-    from gatord_py.capture.segments.packing import decompress
-    from gatord_py.capture.segments.segment import HEADER
+    from gatord_py.capture.format.packing import decompress
+    from gatord_py.capture.format.segment import HEADER
 
     data = (DATA / "format-2" / SEGMENT).read_bytes()
     _, head_size, _, body_size, _ = HEADER.unpack_from(data)
@@ -111,8 +111,8 @@ def _segment_parts():
 
 def forge_segment(data, folder):
     """A line each for the summary and the contents. They get the right checksums, or nothing would get past those."""
-    from gatord_py.capture.segments.packing import compress
-    from gatord_py.capture.segments.segment import HEADER, MAGIC
+    from gatord_py.capture.format.packing import compress
+    from gatord_py.capture.format.segment import HEADER, MAGIC
 
     head, _, contents = data.partition(b"\n")
     contents = compress(contents)

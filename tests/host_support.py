@@ -4,7 +4,7 @@ import numpy as np
 
 from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Layer, Model, Network, StreamInfo, series
 from gatord_py.model.cpu_profile import CpuProfile
 from gatord_py.wire import StreamMetadata

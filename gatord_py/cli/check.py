@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime
 from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, NoDataError, UsageError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.window import window_options
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gatord_py.analysis.gate.compare import Criteria
     from gatord_py.analysis.gate.comparison import Comparison
     from gatord_py.api import Capture
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.model_job import Job
 
 _FORMS = ("json", "markdown", "html")
@@ -129,8 +129,8 @@ def _record(
 
     from gatord_py.analysis.gate import compare as analysis
     from gatord_py.analysis.gate.comparison import RUNS_AT_A_TIME
-    from gatord_py.capture.manifest import Manifest
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.format.manifest import Manifest
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.interleave import record_by_turns
     from gatord_py.launch.launcher import Launcher, LaunchOptions
     from gatord_py.views.logs import start_logging

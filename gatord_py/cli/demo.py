@@ -16,8 +16,8 @@ def demo(output: Path | None, force: bool) -> None:
     runtime.prepare()
     import uvloop
 
-    from gatord_py.capture.manifest import Manifest
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.format.manifest import Manifest
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.demo import record_demo
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -12,7 +12,7 @@ from gatord_py.text import printable
 if TYPE_CHECKING:
     from gatord_py.analysis.protocol.conformance import Conformance
     from gatord_py.analysis.protocol.listing import Block, Item
-    from gatord_py.capture.raw import RawStream
+    from gatord_py.capture.reading.raw import RawStream
 
 
 @click.command()
@@ -24,7 +24,7 @@ def dump(capture: Path, form: str, strict: bool, quiet: bool) -> ExitStatus:
     """Print each packet and message, with its offset."""
     runtime.prepare()
     from gatord_py.analysis.protocol.conformance import Conformance
-    from gatord_py.capture.opening import raw_streams
+    from gatord_py.capture.reading.opening import raw_streams
     from gatord_py.views import dump as view
 
     streams, remarks, status = raw_streams(capture)[1], [], ExitStatus.OK

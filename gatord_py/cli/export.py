@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime
 from gatord_py.cli.several import write_trends
 from gatord_py.cli.window import window_options
@@ -109,7 +109,7 @@ def _convert(captures: dict[str, "Capture"], form: str, output: Path, force: boo
 
 
 def _write_archive(capture: "Capture", path: Path, with_raw: bool) -> None:
-    from gatord_py.capture import archive
+    from gatord_py.capture.exchange import archive
 
     raw = capture.raw if with_raw else []
     files.warn(stream.missing for stream in raw if stream.missing)
@@ -120,7 +120,7 @@ def _write_archive(capture: "Capture", path: Path, with_raw: bool) -> None:
 
 def apc_path(output: Path, force: bool) -> Path:
     """The folder to write, with `.apc` added as gatord does. Unlike gatord, it deletes nothing."""
-    from gatord_py.capture.apc.layout import DATA_NAME
+    from gatord_py.capture.exchange.apc.layout import DATA_NAME
 
     folder = output if output.suffix == ".apc" else Path(f"{output}.apc")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -132,7 +132,7 @@ def apc_path(output: Path, force: bool) -> Path:
 
 
 def write_apc(capture: "Capture", folder: Path) -> None:
-    from gatord_py.capture.apc import writer as apc_writer
+    from gatord_py.capture.exchange.apc import writer as apc_writer
 
     raw = capture.raw
     if raw and not any(stream.size or stream.fill for stream in raw):

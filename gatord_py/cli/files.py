@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.window import Window
 from gatord_py.errors import UsageError
 from gatord_py.text import printable
 
@@ -38,7 +38,7 @@ def read_capture(
     path: Path, window: Window | None = None, model: Sequence[Path] = (), kernels: Sequence[Path] = ()
 ) -> "Capture":
     from gatord_py.api import Capture
-    from gatord_py.capture.reader import read
+    from gatord_py.capture.reading.reader import read
 
     window = window or Window()
     # Kernels are matched against every inference, so with them the window is cut afterwards.

@@ -114,8 +114,8 @@ def gatord(
     runtime.prepare()
     import uvloop
 
-    from gatord_py.capture.manifest import Manifest
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.format.manifest import Manifest
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.child import check_runnable
     from gatord_py.launch.launcher import Launcher, LaunchOptions
     from gatord_py.launch.outcome import holds_nothing

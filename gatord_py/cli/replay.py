@@ -35,8 +35,8 @@ def _speed(text: str) -> float | None:
 def replay(capture: Path, socket: UnixAddress | None, tcp: TcpAddress | None, speed: float | None) -> ExitStatus:
     """Play a capture to any server, as its clients did."""
     runtime.prepare()
-    from gatord_py.capture.opening import raw_streams
-    from gatord_py.capture.raw import overlapping
+    from gatord_py.capture.reading.opening import raw_streams
+    from gatord_py.capture.reading.raw import overlapping
     from gatord_py.device.replay import replay_together
 
     if socket and tcp:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatord_py.analysis.report.columns import COLUMNS
 from gatord_py.analysis.report.query import DEFAULT_TOP, GROUPINGS, SORT_KEYS, Query
-from gatord_py.capture.window import Window
+from gatord_py.analysis.report.tables.columns import COLUMNS
+from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime
 from gatord_py.cli.several import report_several
 from gatord_py.cli.window import window_options

@@ -13,7 +13,7 @@ from gatord_py.errors import ExitStatus, NoDataError
 
 if TYPE_CHECKING:
     from gatord_py.api import Capture
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.outcome import Outcome
 
 
@@ -48,9 +48,9 @@ def run(
     runtime.prepare()
     import uvloop
 
-    from gatord_py.capture.folder import delete_capture, fresh_path
-    from gatord_py.capture.manifest import Manifest
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.format.manifest import Manifest
+    from gatord_py.capture.writing.folder import delete_capture, fresh_path
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.child import check_runnable
     from gatord_py.launch.launcher import Launcher, LaunchOptions
     from gatord_py.launch.outcome import holds_nothing

@@ -123,13 +123,13 @@ def serve(
     runtime.prepare(daemon=True)
     import uvloop
 
-    from gatord_py.capture.manifest import Manifest
-    from gatord_py.capture.model_files import keep_models, read_models
-    from gatord_py.capture.writer import CaptureWriter
+    from gatord_py.capture.exchange.model_files import keep_models, read_models
+    from gatord_py.capture.format.manifest import Manifest
+    from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.extras import require
     from gatord_py.server import Server
-    from gatord_py.server.command_file import read_command_file
-    from gatord_py.server.listeners import Listener
+    from gatord_py.server.commands.command_file import read_command_file
+    from gatord_py.server.intake.listeners import Listener
     from gatord_py.views.logs import start_logging
     from gatord_py.views.output import output_in_background
 

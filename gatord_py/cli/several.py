@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files
 from gatord_py.errors import GatordError, NoDataError, UsageError
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def report_several(paths: Sequence[Path], window: Window, query: Query, form: str, output: Path | None) -> None:
     from gatord_py.analysis.report.build import SCHEMA, build_report
-    from gatord_py.analysis.report.several import summary_lines
+    from gatord_py.analysis.report.tables.several import summary_lines
     from gatord_py.views.several import summary_document, write_summary_csv
 
     if form == "html":
@@ -58,7 +58,7 @@ def report_several(paths: Sequence[Path], window: Window, query: Query, form: st
 
 def write_trends(captures: Mapping[str, "Capture"], form: str, path: Path) -> None:
     from gatord_py.analysis.report.build import build_report
-    from gatord_py.analysis.report.several import followed_figures
+    from gatord_py.analysis.report.tables.several import followed_figures
     from gatord_py.views.several import TREND_FORMS
 
     reports = {

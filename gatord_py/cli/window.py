@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gatord_py.capture.window import Window, parse_moment
+from gatord_py.capture.reading.window import Window, parse_moment
 from gatord_py.cli import options
 
 

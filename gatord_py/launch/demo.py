@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.device.simulated import run_simulated_device
 from gatord_py.server import Server
 

@@ -16,7 +16,7 @@ from gatord_py import api
 from gatord_py.address import ARMNN_SOCKET
 from gatord_py.analysis.gate.budgets import Check
 from gatord_py.analysis.gate.comparison import Comparison
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import WaitTimeoutError
 from gatord_py.launch.child import program_path
 from gatord_py.launch.isolate import private_namespace

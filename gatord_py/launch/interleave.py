@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError
 from gatord_py.launch.launcher import Launcher
 from gatord_py.launch.model_job import Job

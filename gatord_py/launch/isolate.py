@@ -12,7 +12,7 @@ from pathlib import Path
 from gatord_py.address import UnixAddress
 from gatord_py.errors import ListenError
 from gatord_py.frozen import frozen
-from gatord_py.server.listeners import Listener
+from gatord_py.server.intake.listeners import Listener
 
 _HOLDER = Path(__file__).with_name("namespace_holder.py")
 _AS_ROOT: tuple[list[str], list[str]] = ([], [])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from gatord_py.address import UnixAddress
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.device.preload import with_library
 from gatord_py.errors import CaptureError, ListenError, UsageError
 from gatord_py.frozen import frozen
@@ -22,7 +22,7 @@ from gatord_py.launch.outcome import Outcome
 from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.launch.signal_witness import SignalWitness
 from gatord_py.server import Server
-from gatord_py.server.listeners import Listener
+from gatord_py.server.intake.listeners import Listener
 from gatord_py.sources.host.perf import PerfRecording, perf_problem
 
 log = logging.getLogger("gatord_py")

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from gatord_py.capture.model_files import keep_models, misfits, read_models
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.exchange.model_files import keep_models, misfits, read_models
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.launch.model_command import RunnerOptions, model_command
@@ -48,7 +48,7 @@ class Job:
         keep_models(writer, run, self.graphs)
         yield
         if self.kernels and self._kernels_written_at() not in (None, earlier):
-            from gatord_py.capture.builtin_files import keep_kernels
+            from gatord_py.capture.exchange.builtin_files import keep_kernels
 
             keep_kernels(writer, run, self.kernels)
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from gatord_py.capture.model_files import misfits
+from gatord_py.capture.exchange.model_files import misfits
 from gatord_py.model import Model, Stream
 from gatord_py.sources.tflite.graph import ModelGraph
 

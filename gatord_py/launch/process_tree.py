@@ -12,7 +12,7 @@ import psutil
 
 from gatord_py.launch.child import Child
 from gatord_py.server import Peer
-from gatord_py.server.socket_lookup import describe_process
+from gatord_py.server.intake.socket_lookup import describe_process
 
 log = logging.getLogger("gatord_py")
 

@@ -2,7 +2,7 @@
 
 from gatord_py.server.connection import Connection
 from gatord_py.server.events import Connected, Disconnected, Received, Sent
-from gatord_py.server.listeners import Peer
+from gatord_py.server.intake.listeners import Peer
 from gatord_py.server.server import Server
 
 __all__ = ["Connected", "Connection", "Disconnected", "Peer", "Received", "Sent", "Server"]

@@ -10,13 +10,13 @@ from dataclasses import asdict
 
 from gatord_py import limits
 from gatord_py.model import StreamInfo
-from gatord_py.server.backlog import END, Backlog
-from gatord_py.server.listeners import Peer
-from gatord_py.server.outbox import Outbox
-from gatord_py.server.recorder import Recording
-from gatord_py.server.socket_holder import SocketHolder, is_own_socket, is_plain_armnn
-from gatord_py.server.socket_reader import GATHER_SECONDS, SocketReader
+from gatord_py.server.commands.outbox import Outbox
+from gatord_py.server.intake.backlog import END, Backlog
+from gatord_py.server.intake.listeners import Peer
+from gatord_py.server.intake.recorder import Recording
+from gatord_py.server.intake.socket_reader import GATHER_SECONDS, SocketReader
 from gatord_py.server.states import Event, State, next_state
+from gatord_py.server.unprotected.socket_holder import SocketHolder, is_own_socket, is_plain_armnn
 from gatord_py.wire import Command, DeactivateTimeline, PeriodicSelection, StreamMetadata
 
 log = logging.getLogger("gatord_py")

@@ -4,8 +4,8 @@ import asyncio
 from datetime import timedelta
 
 from gatord_py.server.client import Client
-from gatord_py.server.counter_choice import NO_COUNTERS, Wanted, choose_counters, patterns_of
-from gatord_py.server.counter_selector import CounterSelector
+from gatord_py.server.commands.counter_choice import NO_COUNTERS, Wanted, choose_counters, patterns_of
+from gatord_py.server.commands.counter_selector import CounterSelector
 from gatord_py.server.policy import Policy, period_in_microseconds
 from gatord_py.sources.armnn import StreamReader
 from gatord_py.wire import (

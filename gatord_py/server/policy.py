@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from gatord_py.frozen import frozen
-from gatord_py.server.command_file import Step
+from gatord_py.server.commands.command_file import Step
 from gatord_py.units import parse_period
 from gatord_py.wire import Acknowledge, ActivateTimeline, Command, DeactivateTimeline
 

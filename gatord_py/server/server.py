@@ -12,24 +12,24 @@ from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from gatord_py.address import Address, TcpAddress, UnixAddress
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
 from gatord_py.model import LIVE, Model, Retention, StreamInfo
-from gatord_py.server.acceptor import Acceptor
-from gatord_py.server.backlog import LARGEST_BATCH_BYTES, Backlog
 from gatord_py.server.client import Client
-from gatord_py.server.command_file import Step
+from gatord_py.server.commands.command_file import Step
+from gatord_py.server.commands.counter_choice import Wanted, patterns_of
 from gatord_py.server.connection import Connection
-from gatord_py.server.counter_choice import Wanted, patterns_of
-from gatord_py.server.listeners import Listener, Peer
+from gatord_py.server.intake.acceptor import Acceptor
+from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES, Backlog
+from gatord_py.server.intake.listeners import Listener, Peer
+from gatord_py.server.intake.recorder import Recorder, Recording
+from gatord_py.server.intake.socket_reader import SocketReader
 from gatord_py.server.policy import Policy, period_in_microseconds
 from gatord_py.server.process_wide import quick_thread_switches
-from gatord_py.server.recorder import Recorder, Recording
 from gatord_py.server.session import Session
 from gatord_py.server.shared import Shared
-from gatord_py.server.socket_holder import SocketHolder
-from gatord_py.server.socket_reader import SocketReader
 from gatord_py.server.states import Event, State
+from gatord_py.server.unprotected.socket_holder import SocketHolder
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.host import HostSource
 from gatord_py.threads import SupervisedThread

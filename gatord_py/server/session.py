@@ -6,17 +6,17 @@ import time
 from contextlib import suppress
 
 from gatord_py import wire
-from gatord_py.capture.stream_file import StreamFile
+from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.errors import ProtocolError, UnsupportedClientError
-from gatord_py.server.backlog import LARGEST_BATCH_BYTES
 from gatord_py.server.client import Client
-from gatord_py.server.command_sender import send_steps
+from gatord_py.server.commands.command_sender import send_steps
 from gatord_py.server.connection import Connection
 from gatord_py.server.events import Connected, Disconnected, Received, Sent
 from gatord_py.server.handlers import HANDLERS
+from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES
 from gatord_py.server.shared import Shared
 from gatord_py.server.states import Event
-from gatord_py.server.yielding import yielding_often
+from gatord_py.server.unprotected.yielding import yielding_often
 from gatord_py.sources.host import Watch
 from gatord_py.text import plural, printable
 from gatord_py.units import format_size

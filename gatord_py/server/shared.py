@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.model import Model
-from gatord_py.server.backlog import LARGEST_BATCH_BYTES, MemoryBudget
 from gatord_py.server.client import Client
+from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES, MemoryBudget
 from gatord_py.server.policy import Policy
 from gatord_py.server.subscribers import Subscribers
 from gatord_py.sources.armnn import ArmnnSource

@@ -5,7 +5,7 @@ import sys
 
 from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.server import Connection, Disconnected, Server
 from gatord_py.views import terminal
 from gatord_py.views.document import Paragraph

@@ -1,7 +1,7 @@
 """A long capture's overview, as a document."""
 
-from gatord_py.analysis.report.frames import title_of
-from gatord_py.analysis.report.overview import HOUR, NetworkOverview, Overview, Stretch
+from gatord_py.analysis.report.figures.overview import HOUR, NetworkOverview, Overview, Stretch
+from gatord_py.analysis.report.frames.cycles import title_of
 from gatord_py.text import plural
 from gatord_py.units import format_duration
 from gatord_py.views.document import Document, Paragraph, Table, Tone

@@ -1,7 +1,7 @@
 """The report's lines on a Python pipeline that holds Arm NN's inferences."""
 
 from gatord_py.analysis.report.finding import percent
-from gatord_py.analysis.report.pipeline import Pipeline
+from gatord_py.analysis.report.frames.pipeline import Pipeline
 from gatord_py.units import format_duration
 from gatord_py.views.document import Document, Paragraph, Table
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gatord_py.analysis.report.build import Report
-from gatord_py.analysis.report.counters import CounterReport
+from gatord_py.analysis.report.figures.counters import CounterReport
 from gatord_py.analysis.report.finding import percent, with_and
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.query import Query

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from gatord_py.analysis.report.build import Report
-from gatord_py.analysis.report.columns import COLUMNS, Column, Unit, known_columns, main_columns
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row
+from gatord_py.analysis.report.tables.columns import COLUMNS, Column, Unit, known_columns, main_columns
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.text import plural, printable, shortened
 from gatord_py.units import format_duration, format_size
 from gatord_py.views.document import Document, Paragraph, Table

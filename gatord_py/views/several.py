@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import IO, Any
 
-from gatord_py.analysis.report.several import Line
-from gatord_py.analysis.report.stats import Stats
+from gatord_py.analysis.report.figures.stats import Stats
+from gatord_py.analysis.report.tables.several import Line
 from gatord_py.text import printable, shortened
 from gatord_py.units import format_duration
 from gatord_py.views.document import Document, Paragraph, Table

@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 from click.testing import CliRunner
 
-from gatord_py.capture.writer import CaptureWriter
+from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.cli.main import main
 from gatord_py.model import LIVE, Layer, Model, StreamInfo
 from gatord_py.model.tables import Table, Totals

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import gatord_py
-from gatord_py.capture import unpacking
-from gatord_py.capture.opening import raw_streams
+from gatord_py.capture.exchange import unpacking
+from gatord_py.capture.reading.opening import raw_streams
 from gatord_py.errors import CaptureError
 from tests.capture.recording import NAMES, command, contents, noisy_durations, noisy_stream, record
 from tests.good_stream import GOOD

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gatord_py
-from gatord_py.capture.apc import layout as apc
-from gatord_py.capture.manifest import Manifest, entry
+from gatord_py.capture.exchange.apc import layout as apc
+from gatord_py.capture.format.manifest import Manifest, entry
 from gatord_py.model import StreamInfo
 from tests import fuzz
 from tests.support import DATA, report

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import gatord_py
-from gatord_py.capture.segments.segment_file import SegmentFile
+from gatord_py.capture.format.segment_file import SegmentFile
 from gatord_py.errors import CaptureError
 from tests.capture.recording import delete_raw, figures, noisy_durations, noisy_stream, record, recording
 from tests.good_stream import GOOD

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 import gatord_py
-from gatord_py.capture.opening import find, raw_streams
-from gatord_py.capture.reader import read_found
-from gatord_py.capture.window import Window
+from gatord_py.capture.reading.opening import find, raw_streams
+from gatord_py.capture.reading.reader import read_found
+from gatord_py.capture.reading.window import Window
 from tests import synthetic
 from tests.capture.recording import command, figures, folder_size, noisy_durations, noisy_stream, record, recording
 from tests.good_stream import GOOD

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import gatord_py
-from gatord_py.capture.segments import loading, packing, stored_table
+from gatord_py.capture.format import packing
+from gatord_py.capture.reading import loading, stored_table
 from gatord_py.model import Retention
 from gatord_py.model.series import CPU_TIME, TEMPERATURE
 from tests import synthetic

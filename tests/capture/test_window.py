@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import gatord_py
-from gatord_py.analysis.report import overview
-from gatord_py.analysis.report.groups import groups_of
+from gatord_py.analysis.report.figures import overview
+from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.segments.segment_file import StoredSegment
+from gatord_py.capture.format.segment_file import StoredSegment
 from gatord_py.errors import UsageError
 from gatord_py.model import Retention
 from gatord_py.views.overview import view
@@ -28,7 +28,7 @@ SLOW_MINUTE = 12
 
 @pytest.fixture(autouse=True)
 def _in_india_with_small_segments(monkeypatch):
-    monkeypatch.setattr("gatord_py.capture.segments.segment_writer._FILE_ROWS", 100)
+    monkeypatch.setattr("gatord_py.capture.writing.segment_writer._FILE_ROWS", 100)
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "IST-5:30")
         time.tzset()

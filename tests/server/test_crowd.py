@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 
 import gatord_py
-from gatord_py.capture.segments import store
+from gatord_py.capture.writing import store
 from gatord_py.server import Received, Server
-from gatord_py.server.backlog import END, Backlog, MemoryBudget, OnDisk
+from gatord_py.server.intake.backlog import END, Backlog, MemoryBudget, OnDisk
 from tests import synthetic
 from tests.capture.recording import NAMES, delete_raw, noisy_stream, recording
 from tests.support import connect, eventually, socket_name

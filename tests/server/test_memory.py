@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import LIVE
 from gatord_py.server import Server
 from gatord_py.views.departures import report_departures

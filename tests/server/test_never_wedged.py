@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from gatord_py import Server, limits
-from gatord_py.capture.stream_file import StreamFile
+from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.errors import UsageError
 from gatord_py.server.states import TRANSITIONS, Event, State
 from tests import synthetic

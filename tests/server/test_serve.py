@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gatord_py.server.command_file import read_command_file
+from gatord_py.server.commands.command_file import read_command_file
 from tests import synthetic
 from tests.packets import ACK, DISABLE, ENABLE, LIST, NPU, OPENING, selection
 from tests.support import (

@@ -12,9 +12,11 @@ import pytest
 
 import gatord_py
 from gatord_py import Server, limits, wire
-from gatord_py.capture.stream_file import StreamFile
+from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.errors import ListenError, WaitTimeoutError
-from gatord_py.server import Connected, Disconnected, Received, backlog, recorder, session, yielding
+from gatord_py.server import Connected, Disconnected, Received, session
+from gatord_py.server.intake import backlog, recorder
+from gatord_py.server.unprotected import yielding
 from tests import synthetic
 from tests.packets import ACK, DISABLE, ENABLE, LIST, NPU, OPENING, selection
 from tests.support import connect, eventually, opened, play, recorded, socket_name

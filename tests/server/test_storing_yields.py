@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from gatord_py.capture.writer import CaptureWriter
-from gatord_py.server.recorder import Recorder
+from gatord_py.capture.writing.writer import CaptureWriter
+from gatord_py.server.intake.recorder import Recorder
 
 
 @pytest.mark.parametrize("unprotected", [True, False])

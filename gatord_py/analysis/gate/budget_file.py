@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import field
 from typing import Any
 
-from gatord_py.analysis.report.columns import FIGURES, Unit
+from gatord_py.analysis.report.tables.columns import FIGURES, Unit
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.text import nearest

@@ -8,11 +8,11 @@ import numpy as np
 from gatord_py.analysis.gate.budget_file import Budgets, Limit, Rule
 from gatord_py.analysis.gate.data_quality import flaws, too_lossy, unattributed
 from gatord_py.analysis.report.build import SCHEMA, JsonResult, Report
-from gatord_py.analysis.report.columns import FIGURES
-from gatord_py.analysis.report.frames import title_of
+from gatord_py.analysis.report.figures.stats import median
+from gatord_py.analysis.report.frames.cycles import title_of
 from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first_result
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
-from gatord_py.analysis.report.stats import median
+from gatord_py.analysis.report.tables.columns import FIGURES
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream

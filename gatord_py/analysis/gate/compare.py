@@ -10,13 +10,13 @@ from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar
 from gatord_py.analysis.gate.network_change import network_change
 from gatord_py.analysis.gate.network_matching import Pair, match_networks
 from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
-from gatord_py.analysis.report.backends import GPU_BACKEND, is_enqueue_only
 from gatord_py.analysis.report.build import SCHEMA
-from gatord_py.analysis.report.frames import Frame, title_of, workloads_of
-from gatord_py.analysis.report.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.backends import GPU_BACKEND, is_enqueue_only
+from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.frames.cycles import Frame, title_of, workloads_of
 from gatord_py.analysis.report.machine.summary import disturbance
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
 from gatord_py.model.releases import release_name

@@ -3,7 +3,7 @@
 from dataclasses import field
 
 from gatord_py.analysis.report.build import SCHEMA, JsonResult
-from gatord_py.analysis.report.frames import title_of
+from gatord_py.analysis.report.frames.cycles import title_of
 from gatord_py.errors import ExitStatus
 from gatord_py.frozen import frozen
 

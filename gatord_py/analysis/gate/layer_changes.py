@@ -9,7 +9,7 @@ from gatord_py.analysis.gate.judging import Bar, Figure, judge
 from gatord_py.analysis.gate.layer_matching import Match, match_layers
 from gatord_py.analysis.gate.model_changes import facts_change
 from gatord_py.analysis.gate.run_figures import RunFigures
-from gatord_py.analysis.report.backends import is_enqueue_only
+from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.model.network import Layer
 
 _CONSTANTS = "(constants)"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatord_py.analysis.report.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.errors import UsageError
 from gatord_py.model.layer_names import OTHER, Operator
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable
 
 from gatord_py.analysis.gate.layer_matching import kind_of
-from gatord_py.analysis.report.frames import Frame
-from gatord_py.analysis.report.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.frames.cycles import Frame
 
 _LEAST_LIKENESS = 0.5
 # A changed network is looked for this far either way in load order, so that the cost stays linear.

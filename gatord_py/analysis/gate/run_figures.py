@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from gatord_py.analysis.gate.judging import Figure
-from gatord_py.analysis.report.frames import Frame
-from gatord_py.analysis.report.groups import NetworkGroup
-from gatord_py.analysis.report.stats import median
+from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.figures.stats import median
+from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.model.tables import Ints
 
 _QUARTILES = (25, 75)

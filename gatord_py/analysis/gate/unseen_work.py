@@ -11,7 +11,7 @@ from gatord_py.analysis.gate.comparison import ADDED, CANNOT_TELL, FASTER, REMOV
 from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import Bar, judge
 from gatord_py.analysis.gate.run_figures import RunFigures
-from gatord_py.analysis.report.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.model.layer_names import read_name
 from gatord_py.units import format_duration
 

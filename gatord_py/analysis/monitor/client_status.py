@@ -1,7 +1,7 @@
 """How each connected client is doing, cheap enough to work out every second."""
 
-from gatord_py.analysis.report.backends import is_enqueue_only
-from gatord_py.analysis.report.stats import Stats
+from gatord_py.analysis.report.figures.backends import is_enqueue_only
+from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Model, Network, Stream
 from gatord_py.model.layer_names import read_layers

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gatord_py.analysis.report.backends import UNKNOWN_BACKEND
-from gatord_py.analysis.report.rows import BETWEEN, UNATTRIBUTED
+from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND
+from gatord_py.analysis.report.tables.rows import BETWEEN, UNATTRIBUTED
 from gatord_py.model import Network, Stream
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_BUCKETS_NS, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.model.tables import Ints

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import field, is_dataclass
 from typing import Any
 
-from gatord_py.analysis.report import explanations, overview
-from gatord_py.analysis.report.columns import COLUMNS
-from gatord_py.analysis.report.counters import CounterReport, combined, counter_reports
-from gatord_py.analysis.report.frames import frames_of, with_frames
-from gatord_py.analysis.report.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report import explanations
+from gatord_py.analysis.report.figures import overview
+from gatord_py.analysis.report.figures.counters import CounterReport, combined, counter_reports
+from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.overview import Overview
+from gatord_py.analysis.report.frames.cycles import frames_of, with_frames
+from gatord_py.analysis.report.frames.pipeline import Pipeline, pipelines_of
 from gatord_py.analysis.report.machine.summary import Machine, machine_report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport, frame_report, network_report
-from gatord_py.analysis.report.overview import Overview
-from gatord_py.analysis.report.pipeline import Pipeline, pipelines_of
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row
-from gatord_py.capture.manifest import Manifest
+from gatord_py.analysis.report.tables.columns import COLUMNS
+from gatord_py.analysis.report.tables.rows import Row
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Stream

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Any
 
-from gatord_py.analysis.report.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row
-from gatord_py.analysis.report.stats import Stats
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.layer_names import LayerName
 from gatord_py.text import shortened

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gatord_py.analysis.report import kernel_rows
+from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject
 from gatord_py.analysis.report.findings import findings
-from gatord_py.analysis.report.frames import Frame
-from gatord_py.analysis.report.groups import Load, NetworkGroup
+from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.analysis.report.machine import cpu_layers
 from gatord_py.analysis.report.query import GROUPINGS, Query
-from gatord_py.analysis.report.rows import (
+from gatord_py.analysis.report.tables import kernel_rows
+from gatord_py.analysis.report.tables.rows import (
     BETWEEN,
     OUTSIDE,
     UNATTRIBUTED,
@@ -27,7 +28,6 @@ from gatord_py.analysis.report.rows import (
     run_spread,
     table_rows,
 )
-from gatord_py.analysis.report.stats import Stats, median
 from gatord_py.frozen import frozen
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.model.pipeline import is_pipeline

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gatord_py.analysis.report.columns import FIGURES, Column, named
+from gatord_py.analysis.report.tables.columns import FIGURES, Column, named
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.text import nearest
@@ -11,10 +11,10 @@ from gatord_py.text import nearest
 # name in this package, so that `--help` need not import NumPy.
 GROUPINGS = {
     "layer": None,
-    "op": "groupings:by_operator",
-    "backend": "groupings:by_backend",
-    "thread": "groupings:by_thread",
-    "kernel": "kernel_rows:by_kernel",
+    "op": "tables.groupings:by_operator",
+    "backend": "tables.groupings:by_backend",
+    "thread": "tables.groupings:by_thread",
+    "kernel": "tables.kernel_rows:by_kernel",
     "function": "machine.cpu_layers:rows",
 }
 SORT_KEYS = ("order", "name", *FIGURES)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gatord_py.analysis.report.flat_tables import Coded, Slice
+from gatord_py.analysis.report.tables.flat_tables import Coded, Slice
 from gatord_py.views.report_table import spreadsheet_text
 
 

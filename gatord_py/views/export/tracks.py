@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report.flat_tables import sampled_streams
+from gatord_py.analysis.report.frames.pipeline_stages import system_process
 from gatord_py.analysis.report.machine.series import Plot, machine_plots, process_plots
-from gatord_py.analysis.report.pipeline_stages import system_process
+from gatord_py.analysis.report.tables.flat_tables import sampled_streams
 from gatord_py.model import Stream, series
 from gatord_py.model.tables import Ints
 from gatord_py.views.export.axis import Axis

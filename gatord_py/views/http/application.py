@@ -14,11 +14,11 @@ from gatord_py.address import TcpAddress
 from gatord_py.analysis.report.build import build_report, plain
 from gatord_py.analysis.report.query import Query
 from gatord_py.api import Capture
-from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.window import Window
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.reading.window import Window
 from gatord_py.errors import CaptureError, UsageError
 from gatord_py.server import Server
-from gatord_py.server.listeners import Listener
+from gatord_py.server.intake.listeners import Listener
 from gatord_py.views.http.connections import HttpConnections
 from gatord_py.views.http.disk import DiskReader, Question
 from gatord_py.views.metrics import registry_for

@@ -8,14 +8,14 @@ import numpy as np
 
 from gatord_py.analysis.report.build import build_report, selected_groups
 from gatord_py.analysis.report.explanations import why_no_inferences
-from gatord_py.analysis.report.frames import Frame, workloads_of
-from gatord_py.analysis.report.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.frames.cycles import Frame, workloads_of
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.page_data.networks import inference_bars
 from gatord_py.analysis.report.page_data.series import MACHINE, Series, series_detail
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.window_times import format_unix
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.reading.window_times import format_unix
 from gatord_py.model import Stream
 from gatord_py.text import plural
 from gatord_py.units import format_number

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from gatord_py.analysis.monitor.client_status import timeline_is_on
 from gatord_py.analysis.report.explanations import SWITCH_ON
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
-from gatord_py.capture.window_times import format_unix
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.reading.window_times import format_unix
 from gatord_py.model import Loss, Model, Stream
 from gatord_py.views.page.capture import CaptureView, program_of
 from gatord_py.views.page.html import ENCODER

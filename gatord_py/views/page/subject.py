@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from gatord_py.analysis.report.columns import COLUMNS
-from gatord_py.analysis.report.frames import Frame
-from gatord_py.analysis.report.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport, frame_report, network_report
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.page_data.networks import layer_histograms, network_detail
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row
+from gatord_py.analysis.report.tables.columns import COLUMNS
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.text import shortened
 from gatord_py.views.document import Document, Table
 from gatord_py.views.model_facts import described

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gatord_py.analysis.report.columns import COLUMNS, Column, known_columns
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row, arranged
+from gatord_py.analysis.report.tables.columns import COLUMNS, Column, known_columns
+from gatord_py.analysis.report.tables.rows import Row, arranged
 from gatord_py.text import plural
 from gatord_py.views.document import Document, Table
 from gatord_py.views.report_table import cell, footnotes, row_name, without_uniform

@@ -3,7 +3,7 @@
 import pytest
 
 from gatord_py import Capture
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Model
 from tests.host_support import MS, Run
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gatord_py
-from gatord_py.analysis.report.frames import frames_of
-from gatord_py.analysis.report.groups import groups_of
+from gatord_py.analysis.report.figures.groups import groups_of
+from gatord_py.analysis.report.frames.cycles import frames_of
 from gatord_py.analysis.report.query import Query
 from gatord_py.model.kernels import Kernels
 from gatord_py.views.report import report_document

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatord_py.analysis.report.groups import groups_of
+from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.machine.summary import disturbance, peak_memory, time_to_first_result
 from gatord_py.analysis.report.query import Query
 from gatord_py.model import Loss, series

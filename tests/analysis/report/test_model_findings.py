@@ -5,7 +5,7 @@ import pytest
 
 import gatord_py
 from gatord_py.api import Capture
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Layer, Model, Network, StreamInfo
 from tests.support import DATA
 from tests.tiny_model import Graph, delegated, resnet

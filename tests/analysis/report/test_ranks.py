@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gatord_py.analysis.report import ranks
+from gatord_py.analysis.report.figures import ranks
 
 
 @pytest.mark.parametrize("keys", [1, 7, 5000])

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 import gatord_py
-from gatord_py.analysis.report.columns import COLUMNS, FIGURES
 from gatord_py.analysis.report.query import Query
+from gatord_py.analysis.report.tables.columns import COLUMNS, FIGURES
 from gatord_py.errors import UsageError
 from gatord_py.model.facts import LayerFacts, SourceModel
 from gatord_py.views.report import report_document

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import gatord_py
 from gatord_py import wire
-from gatord_py.capture.apc import layout as apc
+from gatord_py.capture.exchange.apc import layout as apc
 from tests.support import DATA, cli
 from tests.synthetic import run_of
 

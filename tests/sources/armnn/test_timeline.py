@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gatord_py import wire
-from gatord_py.analysis.report.backend_events import own_events
 from gatord_py.analysis.report.build import build_report
+from gatord_py.analysis.report.figures.backend_events import own_events
 from gatord_py.analysis.report.query import Query
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Model, Retention
 from gatord_py.model.tables import Index
 from gatord_py.sources.armnn import ArmnnSource

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from gatord_py.analysis.report.query import Query
 from gatord_py.api import Capture
-from gatord_py.capture.manifest import Manifest
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.cli.main import main
 from gatord_py.views.page.html import report_page
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.finding import Finding, Subject, percent
-from gatord_py.analysis.report.stats import median
 from gatord_py.units import format_duration
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
-from gatord_py.analysis.report.frames import operator_indices
-from gatord_py.analysis.report.stats import median
+from gatord_py.analysis.report.frames.cycles import operator_indices
 from gatord_py.model.facts import SourceOperator
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, listed, percent
-from gatord_py.analysis.report.rows import Row
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts, shape_text
 from gatord_py.text import plural, shortened

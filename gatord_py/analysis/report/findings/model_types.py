@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
-from gatord_py.analysis.report.rows import Row
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.text import plural
 from gatord_py.units import format_duration
 

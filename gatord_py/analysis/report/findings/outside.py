@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gatord_py.analysis.report.finding import Finding, Subject, percent, with_and
-from gatord_py.analysis.report.frames import Frame, operator_indices
+from gatord_py.analysis.report.frames.cycles import Frame, operator_indices
 from gatord_py.units import format_duration
 
 _NOTABLE = 0.05

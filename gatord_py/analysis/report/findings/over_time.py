@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report import trends
+from gatord_py.analysis.report.figures import trends
+from gatord_py.analysis.report.figures.groups import Load, origin_of
+from gatord_py.analysis.report.figures.stats import Stats, median, sorted_groups
 from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
-from gatord_py.analysis.report.groups import Load, origin_of
 from gatord_py.analysis.report.machine.causes import cause_of
-from gatord_py.analysis.report.rows import BETWEEN, OUTSIDE, UNATTRIBUTED
-from gatord_py.analysis.report.stats import Stats, median, sorted_groups
+from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED
 from gatord_py.model.tables import Ints
 from gatord_py.text import plural
 from gatord_py.units import format_duration

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gatord_py.analysis.report.groups import Load
+from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.machine.faults import faults_in_slow
 from gatord_py.analysis.report.machine.states import states
 from gatord_py.analysis.report.machine.waits import waits

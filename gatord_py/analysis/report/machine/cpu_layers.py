@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gatord_py.analysis.report.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.analysis.report.machine.cpu_samples import BETWEEN_LAYERS, ELSEWHERE, Join, joins_of, no_profile
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.rows import Row, is_wanted
+from gatord_py.analysis.report.tables.rows import Row, is_wanted
 from gatord_py.frozen import frozen
 from gatord_py.model.cpu_profile import HARDWARE_EVENTS, CpuProfile
 from gatord_py.model.tables import Ints

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.machine.summary import Machine, ProcessReport
-from gatord_py.analysis.report.stats import median
 
 Span = tuple[float, float]
 

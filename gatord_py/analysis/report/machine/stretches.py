@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report.groups import Load
+from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.model.tables import Ints, Table
 
 Floats = NDArray[np.float64]

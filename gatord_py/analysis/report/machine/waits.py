@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatord_py.analysis.report.groups import Load
+from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.machine.stretches import (
     Floats,
     Stretches,

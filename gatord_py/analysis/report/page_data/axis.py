@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from gatord_py.capture.window_cut import extent_of
+from gatord_py.capture.reading.window_cut import extent_of
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.page_data.axis import TimeAxis
-from gatord_py.analysis.report.rows import Row
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.model import Network
 from gatord_py.model.tables import Ints, distinct
 

@@ -1,0 +1,172 @@
+"""Which inferences count, and which networks are the same one, loaded again or run by another process."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatord_py.analysis.report.figures.reloads import copy_numbers
+from gatord_py.analysis.report.figures.stats import Stats, stats_by_key
+from gatord_py.analysis.report.query import Query
+from gatord_py.model import Layer, Network, Stream
+from gatord_py.model.layer_names import LayerName, read_layers
+from gatord_py.model.tables import Ints
+
+_PIECE_EXECUTIONS = 250_000
+
+
+@dataclass(eq=False)
+class Load:
+    """Rows `first` to `last` of one loaded network's inferences."""
+
+    stream: Stream
+    network: Network
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, stream: Stream, network: Network, query: Query) -> "Load":
+        """All but the warm-up. The last inference always stays."""
+        rows = len(network.inferences)
+        warm = max(min(query.warmup - network.earlier_inferences - network.inferences.dropped, rows - 1), 0)
+        return cls(stream, network, warm, rows)
+
+    def __len__(self) -> int:
+        return self.last - self.first
+
+    @property
+    def earlier(self) -> int:
+        """How many inferences the network ran before the first row of its table."""
+        return self.network.earlier_inferences + self.network.inferences.dropped
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Inference `i` of the network has the execution rows from `edges[i]` to `edges[i + 1]`."""
+        return np.append(0, np.cumsum(self.network.inferences["executions"], dtype=np.int64))
+
+    def inferences(self, name: str) -> NDArray[Any]:
+        return self.network.inferences[name][self.first : self.last]
+
+    def executions(self, name: str) -> NDArray[Any]:
+        return self.network.executions[name][self.edges[self.first] : self.edges[self.last]]
+
+    def execution_rows(self, inferences: Ints) -> Ints:
+        """The network's execution rows for these inferences, counted from `first`."""
+        starts = self.edges[self.first + inferences]
+        counts = (self.edges[self.first + inferences + 1] - starts).astype(np.intp)  # for 32-bit NumPy
+        rows: Ints = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        return rows
+
+    def narrowed(self, start: int, stop: int) -> "Load":
+        """These of its inferences, counted from `first`."""
+        part = replace(self, first=self.first + start, last=self.first + stop)
+        part.edges = self.edges
+        return part
+
+    def pieces(self, executions: int = _PIECE_EXECUTIONS) -> Iterator["Load"]:
+        """In stretches of about this many executions. A long capture's executions do not fit in memory at once."""
+        step = max(executions // max(len(self.network.layers), 1), 1)
+        for start, stop in pairwise([*range(0, len(self), step), len(self)]):
+            yield self.narrowed(start, stop)
+
+
+class NetworkGroup:
+    """Loads of the same network, from one run or from many."""
+
+    def __init__(self, number: int, loads: list[Load]) -> None:
+        self.number = number
+        self.loads = loads
+        self.layers: Sequence[Layer] = loads[0].network.layers
+
+    def __len__(self) -> int:
+        return sum(map(len, self.loads))
+
+    @cached_property
+    def names(self) -> list[LayerName]:
+        """What each layer's name says, by layer index."""
+        return self._names()
+
+    def _names(self) -> list[LayerName]:
+        return read_layers(self.layers)
+
+    @property
+    def runs(self) -> list["NetworkGroup"]:
+        """A group for each process that has inferences."""
+        return [self if run is None else run for run in self._runs]
+
+    @cached_property
+    def _runs(self) -> list["NetworkGroup | None"]:
+        """None stands for this group. Holding itself, it would keep its tables in memory until a full collection."""
+        by_process = defaultdict(list)
+        for load in filter(len, self.loads):
+            by_process[load.stream.process].append(load)
+        return [None if run is self else run for run in map(self.of_loads, by_process.values())]
+
+    def of_loads(self, loads: list[Load]) -> "NetworkGroup":
+        """The same network, with only some of its loads."""
+        return self if loads == self.loads else NetworkGroup(self.number, loads)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Layer indices in execution order. Layers that never ran come last."""
+        network = max(self.loads, key=len).network
+        ran = network.executions["layer"][: 4 * len(self.layers)].tolist()
+        return [index for index in dict.fromkeys([*ran, *range(len(self.layers))]) if index >= 0]
+
+    def inferences(self, name: str) -> NDArray[Any]:
+        return np.concatenate([load.inferences(name) for load in self.loads])
+
+    def pieces(self) -> Iterator[Load]:
+        return (piece for load in self.loads for piece in load.pieces())
+
+    @property
+    def execution_count(self) -> int:
+        return int(self.inferences("executions").sum())
+
+    @cached_property
+    def layer_stats(self) -> list[Stats]:
+        """Of each layer's durations, by layer index."""
+        return self._layer_stats()
+
+    def _layer_stats(self) -> list[Stats]:
+        def durations() -> Iterator[tuple[Ints, Ints]]:
+            return ((piece.executions("layer"), piece.executions("duration")) for piece in self.pieces())
+
+        return stats_by_key(durations, len(self.layers), self.execution_count)
+
+
+def origin_of(stream: Stream) -> int:
+    """The time that a stream's times are counted from: its first inference, or else first sample."""
+    if stream.origin is not None:
+        return stream.origin
+    starts = [int(network.inferences["start"][0]) for network in stream.networks if len(network.inferences)]
+    return min(starts or stream.counters.samples["time"][:1].tolist() or [0])
+
+
+def groups_of(streams: Iterable[Stream], query: Query) -> list[NetworkGroup]:
+    """The distinct networks, numbered in load order. Copies that a process holds side by side are distinct."""
+    identities: dict[object, int] = {}
+    loads, by_process = [], defaultdict(list)
+    for stream in streams:
+        for network in stream.networks:
+            identity = identities.setdefault(_identity(stream, network), len(identities))
+            loads.append((identity, Load.of(stream, network, query)))
+            by_process[stream.process].append((identity, stream, network))
+    copies = {network: copy for each in by_process.values() for network, copy in copy_numbers(each).items()}
+    pooled = defaultdict(list)
+    for identity, load in loads:
+        pooled[identity, copies[load.network]].append(load)
+    return [NetworkGroup(number, members) for number, members in enumerate(pooled.values(), 1)]
+
+
+def _identity(stream: Stream, network: Network) -> object:
+    """Networks can be the same only if the same program ran the same graph, of the same model, on the same machine."""
+    machine = "local" if stream.info.peer.startswith("local") else stream.info.peer
+    program = stream.metadata and (stream.metadata.process_name, stream.metadata.software)
+    graph = tuple((layer.name, layer.backend, tuple(layer.inputs)) for layer in network.layers)
+    return machine, program, network.source_model and network.source_model.sha256, graph

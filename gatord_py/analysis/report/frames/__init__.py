@@ -1,0 +1,1 @@
+"""Work that is larger than one network: a frame, or a pipeline."""

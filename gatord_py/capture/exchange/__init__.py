@@ -1,0 +1,1 @@
+"""Files that come from, or go to, other people and programs: archives, .apc folders and attachments."""

@@ -1,0 +1,1 @@
+"""Opening a capture, and loading it into a model."""

@@ -1,0 +1,127 @@
+"""Filling a model from segments."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any, NamedTuple
+
+from gatord_py import limits
+from gatord_py.capture.format import plain_data
+from gatord_py.capture.format.packing import fits_64_bits
+from gatord_py.capture.format.plain_data import TablePath
+from gatord_py.capture.format.segment import Range
+from gatord_py.capture.format.segment_file import StoredRows
+from gatord_py.capture.reading.stored_stream import Blocks, StoredStream
+from gatord_py.capture.reading.stored_table import StoredTable
+from gatord_py.capture.reading.totals import recount_counters, recount_network
+from gatord_py.capture.writing.segment_maker import MACHINE, Machine
+from gatord_py.errors import CaptureError
+from gatord_py.model import Model, Network, Process, Stream
+from gatord_py.model.tables import NONE, Table
+
+# The smallest tables are loaded, up to this many rows in all. The rest stay on disk, but for the inferences.
+MOST_ROWS_IN_MEMORY = 2_000_000
+_MOST_INFERENCES = 200_000_000
+_CHECKED_ROWS = 100_000
+_INFERENCES = ("inferences",)
+_UIDS = range(1 << 16)
+
+
+class _Wanted(NamedTuple):
+    rows: int
+    holder: Any
+    path: TablePath  # from the holder
+    blocks: list[StoredRows]
+
+
+class Loader:
+    """Gathers the rows to load, so that it knows how many there are before it loads any."""
+
+    def __init__(self) -> None:
+        self._wanted: list[tuple[Any, str, Blocks]] = []  # (holder, the name of its part, rows)
+        self._processes: dict[Process, Blocks] = {}
+        self._streams: list[Stream] = []
+
+    def add_stream(self, stream: Stream, stored: StoredStream, own: Range | None, unix: Range | None) -> None:
+        segments = stored.around(own, unix)
+        blocks, networks = stored.blocks(segments), stored.networks()
+        stream.networks, stream.entities = list(networks.values()), stored.entities(segments)
+        by_part: dict[str, Blocks] = defaultdict(dict)
+        for path, rows in blocks.items():
+            by_part[path[0]][path] = rows
+        for name, network in networks.items():
+            if inferences := blocks.get((name, "inferences")):
+                network.earlier_inferences += inferences[0].entry.first
+            self._wanted.append((network, name, by_part[name]))
+        self._wanted.append((stream, "stream", by_part["stream"]))
+        self._streams.append(stream)
+        self._add_process(stream.process, by_part["process"])
+
+    def add_host(self, stream: Stream, stored: StoredStream, unix: Range | None) -> None:
+        """For a stream that was read from its raw bytes: what those do not hold."""
+        self._add_process(stream.process, stored.blocks(stored.around(None, unix)))
+
+    def add_machine(self, model: Model, stored: StoredStream, unix: Range | None) -> None:
+        self._wanted.append((Machine(model.series), MACHINE, stored.blocks(stored.around(None, unix))))
+
+    def load(self) -> None:
+        wanted = self._wanted + [(process, "process", blocks) for process, blocks in self._processes.items()]
+        tables = [
+            _Wanted(
+                sum(each.entry.rows for each in rows), holder, path[1:], sorted(rows, key=lambda each: each.entry.first)
+            )
+            for holder, part, blocks in wanted
+            for path, rows in blocks.items()
+            if path[0] == part
+        ]
+        if sum(each.rows for each in tables if each.path == _INFERENCES) > _MOST_INFERENCES:
+            raise CaptureError(f"the capture is over the limit of {_MOST_INFERENCES:,} inferences; ask for a window")
+        room = MOST_ROWS_IN_MEMORY
+        for table in sorted(tables, key=lambda each: each.rows):
+            room -= table.rows if table.path != _INFERENCES else 0
+            on_disk = room < 0 and table.path != _INFERENCES
+            try:
+                plain_data.put_table(table.holder, table.path, partial(_table, table.blocks, on_disk))
+            except (ValueError, RecursionError) as error:
+                raise CaptureError(f"{table.blocks[0].file.path} holds a table that cannot be read: {error}") from error
+        for stream in self._streams:
+            _check_stream(stream)
+            recount_counters(stream.counters)
+            for network in stream.networks:
+                _check_network(network, stream)
+                recount_network(network)
+
+    def _add_process(self, process: Process, blocks: Blocks) -> None:
+        """Any of a process's streams may have stored a stretch of its samples."""
+        gathered = self._processes.setdefault(process, {})
+        for path, rows in blocks.items():
+            gathered.setdefault(path, []).extend(rows)
+
+
+def _table(rows: list[StoredRows], on_disk: bool, empty: Table | None) -> Table:
+    table = StoredTable(rows, empty)
+    return table if on_disk else table.in_memory()
+
+
+def _check_stream(stream: Stream) -> None:
+    """Checksums catch damage. These checks catch a file that some other program wrote wrongly."""
+    for counter in stream.counters.by_uid.values():
+        if not (counter.uid in _UIDS and (counter.core or 0) in _UIDS and abs(counter.multiplier) < limits.MULTIPLIER):
+            raise CaptureError(
+                f"the segments of {stream.info.file} give the counter {counter.name!r} impossible values"
+            )
+    if not (fits_64_bits(stream.origin or 0) and fits_64_bits(stream.metadata.pid if stream.metadata else 0)):
+        raise CaptureError(f"the segments of {stream.info.file} give an impossible start time or pid")
+
+
+def _check_network(network: Network, stream: Stream) -> None:
+    counts, layers = network.inferences["executions"], network.executions["layer"][:_CHECKED_ROWS]
+    indices = [each for layer in network.layers for each in layer.inputs]
+    if not (
+        counts.min(initial=0) >= 0
+        and counts.sum(dtype="int64") == len(network.executions)
+        and [layer.index for layer in network.layers] == list(range(len(network.layers)))
+        and layers.min(initial=0) >= NONE
+        and layers.max(initial=NONE) < len(network.layers)
+        and all(0 <= each < len(network.layers) for each in indices)
+    ):
+        raise CaptureError(f"the segments of {stream.info.file} contradict one another, in network {network.number}")

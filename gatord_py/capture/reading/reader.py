@@ -1,0 +1,167 @@
+"""Reading a capture, or a window of it, into a model.
+
+Each stream is read from its segments if they hold all of it, as that is far quicker. Otherwise it is decoded from its
+raw bytes, and if some of those are gone it is read from what segments there are.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import NamedTuple
+
+from gatord_py.capture.exchange import file_kinds
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.format.segment_file import ChangedError
+from gatord_py.capture.reading.loading import Loader
+from gatord_py.capture.reading.opening import Found, FoundStream, Location, find, reading
+from gatord_py.capture.reading.raw import Progress, RawStream, decode_streams, process_of
+from gatord_py.capture.reading.window import Window
+from gatord_py.capture.reading.window_cut import Selection, cut, extent_of, select
+from gatord_py.capture.reading.window_times import Extent
+from gatord_py.errors import CaptureError
+from gatord_py.model import Model, Process, Stream
+
+ShowProgress = Callable[[int], AbstractContextManager[Progress | None]]  # given the bytes to decode
+
+_ATTEMPTS = 5
+# A stream that is being recorded is ahead of its segments by a few seconds. A short one is decoded, to have those too.
+_QUICKLY_DECODED_BYTES = 64 << 20
+
+
+class Reading(NamedTuple):
+    model: Model
+    manifest: Manifest
+    raw: Callable[[Stream], RawStream]  # what is left of a stream's bytes
+
+
+def read(location: Location, window: Window, progress: ShowProgress | None = None) -> Reading:
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return _read(location, window, progress)
+        except ChangedError:
+            continue
+    return _read(location, window, progress)
+
+
+def _read(location: Location, window: Window, progress: ShowProgress | None) -> Reading:
+    with reading(location):
+        return read_found(find(location), window, progress)
+
+
+def read_found(found: Found, window: Window, progress: ShowProgress | None = None) -> Reading:
+    manifest = replace(found.manifest, warnings=list(found.manifest.warnings), notes=[])
+    if found.model:
+        selection = select(window, map(extent_of, found.model.streams), manifest)
+        return Reading(cut(found.model, selection), selection.manifest, RawStream.none)
+
+    to_decode = _to_decode(found)
+    model, origins, decoded_bytes = _streams(found, to_decode, progress)
+    extents = [
+        extent_of(stream) if stream in decoded_bytes else Extent(stream, origin.stored.times)
+        for stream, origin in origins.items()
+    ]
+    selection = select(window, extents, manifest)
+    whole = found.folder is not None and file_kinds.need_every_inference(found.folder)
+    _load(found, model, origins, set(decoded_bytes), None if whole else selection)
+    if len(_to_decode(found)) > len(to_decode):  # damage came to light, in a stream that has its raw bytes
+        return read_found(found, window, progress)
+
+    for stream, origin in origins.items():
+        _explain(stream, origin, stream in decoded_bytes, selection)
+    if found.folder:
+        selection.manifest.warnings.extend(file_kinds.apply_attachments(model, found.folder))
+    for name in found.machine.damaged_files if found.machine else ():
+        selection.manifest.warnings.append(f"{name} is damaged, so some samples of the machine are missing.")
+    # A fault part-way is reported with what came before it. Only a capture with nothing readable is an error.
+    if model.streams and all(s.error and not (s.counters.directory or s.messages.labels) for s in model.streams):
+        raise CaptureError(f"{model.streams[0].info.file}, {model.streams[0].error}")
+    by_id = {stream.id: stream for stream in origins}
+    return Reading(
+        cut(model, selection),
+        selection.manifest,
+        lambda s: decoded_bytes.get(by_id[s.id]) or origins[by_id[s.id]].raw(),
+    )
+
+
+def _to_decode(found: Found) -> list[FoundStream]:
+    def needs_decoding(each: FoundStream) -> bool:
+        stored = each.stored
+        long_and_live = found.manifest.recording and stored.stored_to > _QUICKLY_DECODED_BYTES
+        return not (stored.is_unbroken and (stored.closed or long_and_live))
+
+    processes = {process_of(each.info) for each in found.streams if each.has_all_bytes and needs_decoding(each)}
+    return [each for each in found.streams if each.has_all_bytes and process_of(each.info) in processes]
+
+
+def _streams(
+    found: Found, to_decode: list[FoundStream], progress: ShowProgress | None
+) -> tuple[Model, dict[Stream, FoundStream], dict[Stream, RawStream]]:
+    """A model of all the streams, in which those from segments have no rows yet, and where each came from."""
+    chosen = set(map(id, to_decode))
+    described = {id(each): each.stored.latest("stream", Stream) for each in found.streams if id(each) not in chosen}
+    # With no segment to describe it, whatever raw bytes there are will have to do.
+    raws = [each.raw() for each in found.streams if not described.get(id(each))]
+    with progress(sum(raw.size for raw in raws)) if progress else nullcontext() as advance:
+        model, decoded_bytes = decode_streams(raws, advance or (lambda _: None))
+    waiting = list(reversed(decoded_bytes))
+
+    origins: dict[Stream, FoundStream] = {}
+    processes: dict[str | None, Process] = {}
+    for each in found.streams:
+        if stream := described.get(id(each)):
+            # An archive renames a stream's files, and its segments keep the name that it had.
+            stream.info, stream.machine = replace(each.info, file=stream.info.file), model.series
+            stream.closed = not each.ongoing
+            stream.process = processes.setdefault(each.stored.process_key or each.info.file, stream.process)
+            origins[stream] = each
+        else:
+            origins[waiting.pop()] = each
+            while waiting and decoded_bytes[waiting[-1]].follows:
+                origins[waiting.pop()] = FoundStream(each.info)
+    for stream, origin in origins.items():
+        origin.stored.restore_host(stream)
+        stream.process.streams = []
+    model.streams, model.streams_opened = list(origins), len(origins)
+    for number, stream in enumerate(model.streams, 1):
+        stream.id = number
+        stream.process.streams.append(number)
+    return model, origins, decoded_bytes
+
+
+def _load(
+    found: Found, model: Model, origins: dict[Stream, FoundStream], decoded: set[Stream], selection: Selection | None
+) -> None:
+    loader, unix = Loader(), selection.host_bounds if selection else None
+    for stream, origin in origins.items():
+        if selection and stream not in selection.bounds:
+            continue
+        if stream in decoded:
+            loader.add_host(stream, origin.stored, unix)
+        else:
+            loader.add_stream(stream, origin.stored, selection.bounds[stream] if selection else None, unix)
+    if found.machine:
+        loader.add_machine(model, found.machine, unix)
+    loader.load()
+
+
+def _explain(stream: Stream, origin: FoundStream, decoded: bool, selection: Selection) -> None:
+    """Say what is missing from a stream's segments, and why."""
+    stored, manifest, name = origin.stored, selection.manifest, origin.info.file
+    damaged = ", ".join(stored.damaged_files)
+    if stream not in selection.bounds:
+        return
+    if decoded and origin.has_all_bytes:
+        if damaged:
+            manifest.notes.append(f"{damaged} is damaged, so {name} was read from its raw bytes.")
+        return
+    rotated = manifest.rotates and bool(stored.covered) and stored.covered[0][0] > 0
+    if rotated:
+        manifest.notes.append(f"The beginning of {name} has been dropped by --rotate.")
+    unfinished = not stored.closed and stream.info.ended and not manifest.recording
+    cause = stream.info.short
+    if damaged:
+        cause = f"{damaged} is damaged, and what it held is missing"
+    elif len(stored.covered) > 1 or (stored.covered and stored.covered[0][0] and not rotated) or unfinished:
+        cause = cause or f"some segments of {name} are missing"
+    if cause and cause not in stream.loss.evidence:
+        stream.loss = stream.loss.with_evidence("short_recording", cause)

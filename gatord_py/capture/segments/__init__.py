@@ -1,1 +1,0 @@
-"""The decoded part of a capture: the model as compressed columns."""

@@ -1,0 +1,1 @@
+"""Recording a capture, and making room in it."""

@@ -1,0 +1,189 @@
+"""Taking from a model what is new since the last segment. This runs on the server's loop, so it only copies."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from gatord_py.capture.format import plain_data
+from gatord_py.capture.format.plain_data import TablePath
+from gatord_py.capture.format.segment import Range, Rows, Segment, Summary, coalesced, spanning
+from gatord_py.model import Entity, Network, Stream
+from gatord_py.model.series import SeriesSet
+from gatord_py.model.tables import Table
+
+MACHINE = "machine"
+SEGMENT_ROWS = 60_000
+_FEW_ENTITIES = 100
+_STRADDLING_BYTES = 64 << 10  # Arm NN's packets are of 4 kB at most
+# A window finds its way in a table by one of these columns.
+TIME_COLUMNS = ("start", "time")
+
+
+@dataclass
+class Machine:
+    """The part of a model that belongs to no stream."""
+
+    series: SeriesSet = field(default_factory=SeriesSet)
+
+
+def network_part(network: Network) -> str:
+    return f"network {network.number}"
+
+
+def time_column(names: Container[str]) -> str | None:
+    return next((name for name in TIME_COLUMNS if name in names), None)
+
+
+def summarise(summary: Summary, tables: dict[TablePath, Rows]) -> Summary:
+    """Fill in what a summary says of the times in its tables."""
+    for path, rows in tables.items():
+        if (name := time_column(rows.columns)) is None:
+            summary.divisible = False
+        elif path[0] in ("process", MACHINE):
+            summary.unix = spanning([summary.unix, _extremes(rows, name)])
+        elif path[1:] in (("inferences",), ("counters", "samples")):
+            summary.times = spanning([summary.times, _extremes(rows, name)])
+    return summary
+
+
+def _extremes(rows: Rows, name: str) -> Range:
+    return int(rows.columns[name].min()), int(rows.columns[name].max())
+
+
+def stream_summary(stream: Stream, process: str | None, first_reading: int = 0) -> Summary:
+    own, unix = (stream.clock.readings[name][first_reading:].tolist() for name in ("own", "unix"))
+    return Summary(process=process, readings=list(zip(own, unix, strict=True)))
+
+
+class NewRows:
+    """Hands out each row of each table once."""
+
+    def __init__(self) -> None:
+        self._taken: WeakKeyDictionary[Table, int] = WeakKeyDictionary()
+
+    def of(self, table: Table) -> Rows | None:
+        first, end = max(self._taken.get(table, 0), table.dropped), table.dropped + len(table)
+        if first == end:
+            return None
+        self._taken[table] = end
+        # A view would keep the whole of a table alive after the model has trimmed it.
+        return Rows(first, {name: table[name][first - table.dropped :].copy() for name in table.names})
+
+    def of_all(self, holder: Any, part: str) -> dict[TablePath, Rows]:
+        return {path: rows for path, table in plain_data.tables_of(holder, (part,)) if (rows := self.of(table))}
+
+    def of_machine(self, series: SeriesSet) -> Segment | None:
+        tables = self.of_all(Machine(series), MACHINE)
+        return Segment(summarise(Summary(), tables), {}, tables) if tables else None
+
+
+class StreamSegments:
+    """Makes one stream's segments."""
+
+    def __init__(self, stream: Stream, new_rows: NewRows) -> None:
+        self.stream = stream
+        self.waiting_rows = 0
+        self.process: str | None = None  # the file of its process's first stream
+        self._new = new_rows
+        self._stored_to = self._decoded_to = 0
+        self._undecoded: list[Range] = []
+        self._unknown_packets = 0
+        self._rows: dict[TablePath, list[Rows]] = defaultdict(list)
+        self._stored_rows: dict[TablePath, int] = {}
+        self._changed: dict[Network, None] = {}
+        self._sizes: WeakKeyDictionary[Network, tuple[int, int]] = WeakKeyDictionary()
+        self._entities: set[int] = set()
+        self._readings = 0
+        self._ending: object = None  # what the last segment said of how the stream ended
+        self._host: dict[str, Any] = {}
+
+    @property
+    def waiting_bytes(self) -> int:
+        return max(self._decoded_to - self._stored_to, 0)
+
+    @property
+    def changed(self) -> bool:
+        """The end of one of a process's streams can change what is known of another's loss."""
+        return bool(self.waiting_bytes) or (self.stream.closed and self._ending != self.stream.loss)
+
+    def resume(self, stored_to: int, rows: dict[TablePath, int]) -> None:
+        """The stream is being decoded a second time. Segments already hold these bytes, and so many rows."""
+        self._stored_to, self._stored_rows = stored_to, rows
+
+    def collect(self) -> None:
+        """Take what the latest batch added, before the model lets it go."""
+        stream = self.stream
+        found = self._new.of_all(stream, "stream")
+        for network in (*stream.retired, *stream.networks):
+            if self._sizes.get(network) != (size := (network.inference_count, len(network.layers))):
+                self._sizes[network], self._changed[network] = size, None
+                found |= self._new.of_all(network, network_part(network))
+        for path, rows in found.items():
+            if unstored := rows.from_row(self._stored_rows.get(path, 0)):
+                self._rows[path].append(unstored)
+                self.waiting_rows += len(unstored)
+
+        if stream.error or self._unknown_packets != stream.unknown_packets.total():
+            # The packet at fault may have begun before this batch.
+            skipped = max(self._decoded_to - _STRADDLING_BYTES, 0), stream.bytes
+            self._undecoded = coalesced([*self._undecoded, skipped])
+        self._unknown_packets, self._decoded_to = stream.unknown_packets.total(), stream.bytes
+
+    def segment(self) -> Segment:
+        """All that has been collected."""
+        stream, tables = self.stream, {path: Rows.joined(rows) for path, rows in self._rows.items()}
+        networks = self._changed | dict.fromkeys(stream.networks if stream.closed else ())
+        parts = {"stream": plain_data.dump(stream)} | {network_part(each): plain_data.dump(each) for each in networks}
+        if entities := self._changed_entities(tables.get(("stream", "entity_events", "table"))):
+            parts["entities"] = entities
+        self._ending = stream.loss if stream.closed else None
+        raw, undecoded = (self._stored_to, self._decoded_to), self._undecoded
+        self._stored_to, self._undecoded, self.waiting_rows = self._decoded_to, [], 0
+        self._rows.clear()
+        self._changed.clear()
+        segment = self._with_host(parts, tables | self._new.of_all(stream.process, "process"))
+        segment.summary.raw, segment.summary.undecoded = raw, undecoded
+        return segment
+
+    def host_segment(self) -> Segment | None:
+        """Only what is not in the raw bytes, if any of that is new."""
+        tables = self._new.of_all(self.stream.process, "process")
+        if tables or self._host != self._host_parts() or self._readings != len(self.stream.clock.readings):
+            return self._with_host({}, tables)
+        return None
+
+    def _host_parts(self) -> dict[str, Any]:
+        return {"process": plain_data.dump(self.stream.process), "clock": plain_data.dump(self.stream.clock)}
+
+    def _with_host(self, parts: dict[str, Any], tables: dict[TablePath, Rows]) -> Segment:
+        # With the reading before its own, a segment's times can be placed when the earlier segments are gone.
+        summary = stream_summary(self.stream, self.process, max(self._readings - 1, 0))
+        summary.raw, summary.closed = (self._stored_to, self._stored_to), self._ending is not None
+        self._host, self._readings = self._host_parts(), len(self.stream.clock.readings)
+        return Segment(summarise(summary, tables), parts | self._host, tables)
+
+    def _changed_entities(self, events: Rows | None) -> dict[str, Any]:
+        """By GUID: those that are new or have events here, and None for those that proved to be part of a network."""
+        entities = {entity.guid: entity for entity in self.stream.entities}
+        # One with no name is mostly an execution that the batch ended in the middle of.
+        wanted = {
+            guid for guid, each in entities.items() if self.stream.closed or (each.name and guid not in self._entities)
+        }
+        wanted |= with_ancestors(set(events.columns["entity"].tolist() if events else ()), entities)
+        # The model lets entities go only when it has very many, and then the oldest. Any other that has gone was none.
+        oldest = min(entities) if len(entities) > _FEW_ENTITIES else -math.inf
+        gone = {guid for guid in self._entities - entities.keys() if guid > oldest}
+        self._entities = (self._entities & entities.keys()) | wanted
+        changes = {str(guid): plain_data.dump(entities[guid], Entity) for guid in entities if guid in wanted}
+        return changes | dict.fromkeys(map(str, gone))
+
+
+def with_ancestors(guids: set[Any], entities: dict[int, Entity]) -> set[int]:
+    found: set[int] = set()
+    while guids := (guids & entities.keys()) - found:
+        found |= guids
+        guids = {entities[guid].parent for guid in guids}
+    return found

@@ -1,0 +1,164 @@
+"""Keeping a capture within its limit, and within its disk.
+
+Room is made in this order. The oldest raw bytes give way, if segments stand for them. With `rotate` the oldest segments
+go next. Raw bytes that no segment stands for are kept, unless they would leave rotation too little room to work in.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gatord_py.capture.format import layout
+from gatord_py.capture.format.layout import Listed, StreamFiles
+from gatord_py.capture.writing.piece_state import OPENING_BYTES, piece_state
+from gatord_py.units import format_size
+
+# Shares of the limit. Past SHORT, raw bytes are kept in pieces, so that they can give way a piece at a time.
+SHORT = 3 / 4
+# How full each kind of write may leave the capture. What is above them all is for the manifest and for drafts.
+RAW, SEGMENTS = 15 / 16, 31 / 32
+_AFTER_GIVING_WAY = 7 / 8
+_BEFORE_ROTATION, AFTER_ROTATION = 7 / 8, 13 / 16
+_MOST_KEPT_FROM_ROTATION = 3 / 4
+
+_DISK_MARGIN_BYTES = 64 << 20
+_MOST_COPIED_BYTES = 8 << 20
+
+
+class Space:
+    """`lock` is held while a file grows or is deleted. The server's loop never takes it."""
+
+    def __init__(self, folder: Path, max_bytes: int | None, rotate: bool, forget: Callable[[str], None]) -> None:
+        """With `max_bytes` of None nothing is ever deleted; with 0 only the disk limits."""
+        self.folder, self.rotate = folder, rotate
+        self.lock = threading.RLock()
+        self.size = layout.list_files(folder)[1]
+        self.limit = float("inf")
+        self.open_streams: set[str] = set()  # those that may yet get more bytes or segments
+        self.undecodable: set[str] = set()  # of those, the ones whose decoding has stopped
+        self.growing: set[Path] = set()  # a file is added to only while it is in here
+        self._max_bytes, self._forget = max_bytes, forget
+        self._may_have_room = True  # something has happened since room was last looked for
+        self._soon_free = 0  # raw bytes that will give way once they have been decoded
+        self.measured_limit()
+
+    @property
+    def is_short(self) -> bool:
+        return self.size > SHORT * self.limit
+
+    @property
+    def why_full(self) -> str:
+        if self.limit == self._max_bytes:
+            return f"the capture reached its size limit of {format_size(self.limit)}"
+        return f"the disk is full, with {format_size(self.size)} in the capture"
+
+    @contextmanager
+    def room(self, size: int, share: float) -> Iterator[bool]:
+        """Whether so many bytes fit within this share of the limit. If they do, write them inside the block."""
+        with self.lock:
+            self.measured_limit()
+            if self.size + size > share * self.limit and (self._may_have_room or share == SEGMENTS):
+                self._may_have_room = False
+                self._make_room(size if share == SEGMENTS else 0)
+            # A segment lets far more than its own size give way, so it does not wait for that.
+            fits = self.size + size - (self._soon_free if share == SEGMENTS else 0) <= share * self.limit
+            self.size += size if fits else 0
+            yield fits
+            if share == SEGMENTS:
+                self._may_have_room = True
+
+    def closed(self, stream: str) -> None:
+        """The stream's last segment has been written."""
+        with self.lock:
+            self.open_streams.discard(stream)
+            self.undecodable.discard(stream)
+            self._may_have_room = True
+
+    def measured_limit(self) -> float:
+        """The limit that was asked for, or what the disk allows if that is less."""
+        if self._max_bytes is not None:
+            disk = os.statvfs(self.folder)
+            margin = min(_DISK_MARGIN_BYTES, disk.f_blocks * disk.f_frsize // 16)
+            # Some file systems do not say how large they are.
+            on_disk = self.size + disk.f_bavail * disk.f_frsize - margin if disk.f_blocks else float("inf")
+            self.limit = max(min(self._max_bytes or on_disk, on_disk), 0)
+        return self.limit
+
+    def _make_room(self, coming: int) -> None:
+        streams, self.size = layout.list_files(self.folder)
+        self.measured_limit()
+        self._soon_free = 0
+        kept: list[tuple[str, Listed]] = []
+        pieces = sorted((piece.modified, piece, name) for name, files in streams.items() for piece in files.pieces)
+        for _, piece, name in pieces:
+            if self.size + coming <= _AFTER_GIVING_WAY * self.limit:
+                return
+            state = piece_state(piece, streams[name].segments)
+            if state.stored_to == piece.end:
+                self._give_way(name, streams[name], piece)
+            elif self._can_split(name, piece, state.stored_to):
+                kept.append((name, self._split(name, streams[name], piece, state.stored_to)))
+            elif state.ahead and name in self.open_streams and name not in self.undecodable:
+                self.growing.discard(piece.path)  # or its segments would never catch up with it
+                self._soon_free += piece.size
+            else:
+                kept.append((name, piece))
+        if self.rotate and self.size + coming - self._soon_free > _BEFORE_ROTATION * self.limit:
+            self._rotate(streams, kept, AFTER_ROTATION * self.limit + self._soon_free - coming)
+
+    def _can_split(self, name: str, piece: Listed, at: int) -> bool:
+        """A stream that ends inside a packet must not pin all that came before."""
+        rest = piece.end - at
+        return name not in self.open_streams and rest < min(piece.size / 4, _MOST_COPIED_BYTES, self.limit - self.size)
+
+    def _split(self, name: str, files: StreamFiles, piece: Listed, at: int) -> Listed:
+        """Copy the end of a piece to a piece of its own, and let the rest give way."""
+        with piece.path.open("rb") as file:
+            file.seek(at - piece.position)
+            layout.replace_file(path := layout.piece_path(self.folder, name, at), file.read())
+        files.pieces.append(rest := Listed(at, path, piece.end - at, piece.modified))
+        self.size += rest.size
+        self._give_way(name, files, piece)
+        return rest
+
+    def _give_way(self, name: str, files: StreamFiles, piece: Listed) -> None:
+        for each in files.segments:  # they are about to be the only copy
+            if each.modified >= piece.modified:
+                layout.sync_file(each.path)
+        if piece.position or (name not in self.open_streams and len(files.pieces) == 1):
+            self._delete(piece, files.pieces)
+        elif piece.size > (opening := int(min(OPENING_BYTES, self.limit / 64 / max(len(self.open_streams), 1)))):
+            # Later bytes cannot be read without the opening, which declares the labels and the networks.
+            self.growing.discard(piece.path)
+            os.truncate(piece.path, opening)
+            self.size -= piece.size - opening
+
+    def _rotate(self, streams: dict[str, StreamFiles], kept: list[tuple[str, Listed]], target: float) -> None:
+        kept_size, keeping = sum(piece.size for _, piece in kept), set()
+        for name, piece in kept:
+            if kept_size > _MOST_KEPT_FROM_ROTATION * self.limit and name not in self.undecodable:
+                kept_size -= piece.size
+                self._delete(piece, streams[name].pieces)
+            else:
+                keeping.add(name)
+        oldest_first = sorted((each.modified, each, name) for name, files in streams.items() for each in files.segments)
+        for _, each, name in oldest_first:
+            if self.size <= target:
+                break
+            files = streams[name]
+            # An open stream's newest file is the only one that is sure to describe it.
+            if name not in self.open_streams or each is not files.segments[-1]:
+                self._delete(each, files.segments)
+                for piece in [] if files.segments or name in keeping else list(files.pieces):
+                    self._delete(piece, files.pieces)
+        for name, files in streams.items():
+            if not (files.pieces or files.segments or name in self.open_streams):
+                self._forget(name)
+
+    def _delete(self, file: Listed, among: list[Listed]) -> None:
+        self.growing.discard(file.path)
+        file.path.unlink(missing_ok=True)
+        among.remove(file)
+        self.size -= file.size

@@ -1,0 +1,1 @@
+"""Taking bytes in: sockets, and the backlog of what is not yet decoded."""
