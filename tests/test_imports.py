@@ -10,6 +10,7 @@ from tests.support import ROOT
 ROOMS = [
     "wire",
     "model",
+    "naming",
     "sources",
     "capture",
     "server",
@@ -25,7 +26,7 @@ FORBIDDEN = {
     "wire": {"socket", "time", "asyncio", "pathlib", "os"},
     "model": {"socket", "time", "asyncio", "pathlib", "os", "rich", "json"},
     "server": {"rich"},
-    "device": {"server", "model", "sources", "capture"},
+    "device": {"server", "model", "naming", "sources", "capture"},
     "analysis": {"rich", "click", "server"},
 }
 # These show a stream packet by packet, so they may know the protocol and its reader.

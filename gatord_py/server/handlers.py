@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from gatord_py import wire
-from gatord_py.model.releases import release_name
+from gatord_py.naming.releases import release_name
 from gatord_py.server.connection import Connection
 from gatord_py.sources.armnn.reader import METHODS, StreamReader
 from gatord_py.text import printable

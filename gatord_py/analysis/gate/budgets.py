@@ -16,7 +16,7 @@ from gatord_py.analysis.report.tables.columns import FIGURES
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream
-from gatord_py.model.layer_names import read_name
+from gatord_py.naming.layer_names import read_name
 from gatord_py.text import matches, nearest, plural
 from gatord_py.units import format_duration, format_number, format_size
 

@@ -19,7 +19,7 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
-from gatord_py.model.releases import release_name
+from gatord_py.naming.releases import release_name
 
 DEFAULT_THRESHOLD = 0.05
 _RISK = 0.05

@@ -12,7 +12,7 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.errors import UsageError
-from gatord_py.model.layer_names import OTHER, Operator
+from gatord_py.naming.layer_names import OTHER, Operator
 
 # Two networks are one model if this share of their operators is common to both, or all but a couple are.
 _SAME_MODEL_SHARE = 0.75

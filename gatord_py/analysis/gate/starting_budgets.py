@@ -6,7 +6,7 @@ import re
 from gatord_py.analysis.gate.budgets import is_split_model
 from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
-from gatord_py.model.layer_names import read_name
+from gatord_py.naming.layer_names import read_name
 from gatord_py.units import format_duration
 
 _HEADROOM = 1.25

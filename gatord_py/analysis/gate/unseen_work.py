@@ -12,7 +12,7 @@ from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import Bar, judge
 from gatord_py.analysis.gate.run_figures import RunFigures
 from gatord_py.analysis.report.figures.groups import NetworkGroup
-from gatord_py.model.layer_names import read_name
+from gatord_py.naming.layer_names import read_name
 from gatord_py.units import format_duration
 
 # Pauses hold the application's own work too, so they must move further than a layer must.

@@ -4,8 +4,8 @@ from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Model, Network, Stream
-from gatord_py.model.layer_names import read_layers
 from gatord_py.model.network import LATENCY_SLOT, LAYER_SLOT
+from gatord_py.naming.layer_names import read_layers
 
 WINDOW = 200  # inferences that a live percentile covers
 _TOP_LAYERS = 3

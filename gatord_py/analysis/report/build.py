@@ -20,8 +20,8 @@ from gatord_py.capture.format.manifest import Manifest
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Stream
-from gatord_py.model.releases import release_name
 from gatord_py.model.stream import MessageCounts
+from gatord_py.naming.releases import release_name
 from gatord_py.text import nearest, plural
 
 SCHEMA = 1

@@ -9,7 +9,7 @@ from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
-from gatord_py.model.layer_names import LayerName
+from gatord_py.naming.layer_names import LayerName
 from gatord_py.text import shortened
 
 _NAMED = 3

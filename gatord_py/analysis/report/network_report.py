@@ -15,23 +15,19 @@ from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.analysis.report.machine import cpu_layers
 from gatord_py.analysis.report.query import GROUPINGS, Query
 from gatord_py.analysis.report.tables import kernel_rows
-from gatord_py.analysis.report.tables.rows import (
-    BETWEEN,
-    OUTSIDE,
-    UNATTRIBUTED,
+from gatord_py.analysis.report.tables.layer_table import (
     LayerExtras,
-    Row,
     accumulated,
     arranged,
-    is_wanted,
     layer_rows,
     run_spread,
     table_rows,
 )
+from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED, Row
 from gatord_py.frozen import frozen
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.model.pipeline import is_pipeline
-from gatord_py.model.releases import release_name
+from gatord_py.naming.releases import release_name
 
 LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, kernel_rows.layer_kernels]
 _NOTABLE_OVERHEAD = 0.05
@@ -101,7 +97,7 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
     outside = other(outside_stats, OUTSIDE, "outside") if outside_stats else None
     others = [row for row in (unattributed if unattributed.total_ns else None, between, outside) if row]
     layers = layer_rows(group, stats[LAYER_SLOT:], whole, LAYER_EXTRAS)
-    wanted = [row for row in layers if is_wanted(group.names[row.covers[0]], query)]
+    wanted = [row for row in layers if query.wants(group.names[row.covers[0]])]
     first_ns = _first_inference(group.loads)
     rows, found = [], []
     if len(group):

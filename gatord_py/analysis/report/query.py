@@ -1,11 +1,15 @@
 """What to report on, and how to lay it out."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from gatord_py.analysis.report.tables.columns import FIGURES, Column, named
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.text import nearest
+
+if TYPE_CHECKING:
+    from gatord_py.naming.layer_names import LayerName
 
 # What a row can be, and the function `(group, query, whole_ns) -> list[Row]` that makes such rows. It is given by its
 # name in this package, so that `--help` need not import NumPy.
@@ -44,6 +48,9 @@ class Query:
     @property
     def patterns(self) -> Sequence[str]:
         return [self.layer] if isinstance(self.layer, str) else self.layer
+
+    def wants(self, name: "LayerName") -> bool:
+        return not self.patterns or any(map(name.matches, self.patterns))
 
     @property
     def chosen_columns(self) -> list[Column]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from gatord_py.model import Layer
 from gatord_py.model.facts import LayerFacts
-from gatord_py.model.layer_names import ACTIVATION, OTHER, LayerName, Operator, read_layers
+from gatord_py.naming.layer_names import ACTIVATION, OTHER, LayerName, Operator, read_layers
 from gatord_py.sources.tflite.graph import ModelGraph
 from gatord_py.sources.tflite.kinds import LAYOUT_KINDS, does_the_work_of, is_activation
 

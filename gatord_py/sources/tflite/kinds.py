@@ -1,6 +1,6 @@
 """Which layers Arm NN makes of which TFLite operators."""
 
-from gatord_py.model.layer_names import ACTIVATION, Operator
+from gatord_py.naming.layer_names import ACTIVATION, Operator
 from gatord_py.sources.tflite.graph import GraphOperator
 
 # The optimiser moves, merges and removes these, so neither their place nor their absence says anything.

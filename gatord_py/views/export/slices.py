@@ -9,8 +9,8 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.backend_events import own_events
 from gatord_py.analysis.report.figures.groups import Load
+from gatord_py.analysis.report.figures.stretches import rows_by_value
 from gatord_py.analysis.report.frames.pipeline_stages import system_process, true_durations
-from gatord_py.analysis.report.machine.stretches import rows_by_value
 from gatord_py.analysis.report.tables.flat_tables import inference_numbers, kernel_runs, layer_fields, loads_in_slices
 from gatord_py.model import Network, Stream
 from gatord_py.model.pipeline import is_pipeline

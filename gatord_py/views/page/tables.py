@@ -5,7 +5,8 @@ from typing import Any
 
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.columns import COLUMNS, Column, known_columns
-from gatord_py.analysis.report.tables.rows import Row, arranged
+from gatord_py.analysis.report.tables.layer_table import arranged
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.text import plural
 from gatord_py.views.document import Document, Table
 from gatord_py.views.report_table import cell, footnotes, row_name, without_uniform

@@ -6,7 +6,7 @@ import pytest
 import gatord_py
 from gatord_py.model import Counter
 from gatord_py.model.facts import SourceModel
-from gatord_py.model.releases import release_name
+from gatord_py.naming.releases import release_name
 from tests.analysis.report.support import Program
 from tests.support import DATA
 

@@ -14,8 +14,8 @@ from gatord_py.analysis.report.figures.reloads import copy_numbers
 from gatord_py.analysis.report.figures.stats import Stats, stats_by_key
 from gatord_py.analysis.report.query import Query
 from gatord_py.model import Layer, Network, Stream
-from gatord_py.model.layer_names import LayerName, read_layers
 from gatord_py.model.tables import Ints
+from gatord_py.naming.layer_names import LayerName, read_layers
 
 _PIECE_EXECUTIONS = 250_000
 

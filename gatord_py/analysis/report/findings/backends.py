@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gatord_py.analysis.report.figures.backends import GPU_BACKEND, REFERENCE_BACKEND
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
 from gatord_py.analysis.report.tables.rows import Row
-from gatord_py.model.layer_names import COPY
+from gatord_py.naming.layer_names import COPY
 from gatord_py.text import plural
 
 # A layer falls back to a backend of lower rank. Any other backend is taken to be an accelerator.

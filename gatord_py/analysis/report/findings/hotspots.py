@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
 from gatord_py.analysis.report.tables.rows import Row
-from gatord_py.model.layer_names import CONSTANT, OTHER
+from gatord_py.naming.layer_names import CONSTANT, OTHER
 from gatord_py.text import plural, shortened
 
 _TYPICALLY = 0.4

@@ -14,8 +14,8 @@ import numpy as np
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.analysis.report.frames.joined_network import joined_network
-from gatord_py.model.layer_names import LayerName
 from gatord_py.model.tables import Ints
+from gatord_py.naming.layer_names import LayerName
 
 # The share of a network's inferences that must be followed by the next network's. Some may have been lost.
 _REGULAR, _REGULAR_PARTITIONS = 0.85, 0.5

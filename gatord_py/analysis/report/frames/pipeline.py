@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.stretches import Floats, Stretches, rows_by_value
 from gatord_py.analysis.report.frames.pipeline_stages import innermost, system_process, true_durations
 from gatord_py.analysis.report.machine.cpu_samples import all_inferences
-from gatord_py.analysis.report.machine.stretches import Floats, Stretches, rows_by_value
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream
 from gatord_py.model.pipeline import is_pipeline

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.groups import Load
-from gatord_py.analysis.report.machine.stretches import Stretches, rows_by_value
+from gatord_py.analysis.report.figures.stretches import Stretches, rows_by_value
 from gatord_py.model import Stream
 from gatord_py.model.pipeline import outer_stages
 from gatord_py.model.tables import Ints

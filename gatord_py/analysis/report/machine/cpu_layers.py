@@ -10,7 +10,7 @@ import numpy as np
 from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.analysis.report.machine.cpu_samples import BETWEEN_LAYERS, ELSEWHERE, Join, joins_of, no_profile
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.tables.rows import Row, is_wanted
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.cpu_profile import HARDWARE_EVENTS, CpuProfile
 from gatord_py.model.tables import Ints
@@ -118,7 +118,7 @@ def rows(group: NetworkGroup, query: Query, whole: int) -> list[Row]:
         raise no_profile()
     times: dict[str, float] = defaultdict(float)
     samples = Counter[str]()
-    wanted = [index for index in group.order if is_wanted(group.names[index], query)]
+    wanted = [index for index in group.order if query.wants(group.names[index])]
     for place in wanted:
         elapsed = totals.elapsed[place]
         off_core, functions = min(totals.off_core[place], elapsed), totals.functions[place]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.backends import REFERENCE_BACKEND
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.stretches import Stretches, rows_by_value
 from gatord_py.analysis.report.frames.pipeline_stages import innermost, true_durations
-from gatord_py.analysis.report.machine.stretches import Stretches, rows_by_value
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.cpu_profile import CpuProfile

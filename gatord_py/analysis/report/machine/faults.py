@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load
-from gatord_py.analysis.report.machine.stretches import Floats, inference_spans, rise, rows_by_value, samples_around
+from gatord_py.analysis.report.figures.stretches import Floats, inference_spans, rise, rows_by_value, samples_around
 from gatord_py.model import series
 from gatord_py.model.tables import Ints, Table
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import median, robust_spread
+from gatord_py.analysis.report.figures.stretches import Floats, inference_spans, value_at
 from gatord_py.analysis.report.finding import Finding, Subject, percent
 from gatord_py.analysis.report.machine import stalls as machine_stalls
 from gatord_py.analysis.report.machine.faults import Faults, faults_in_slow, steady_faults
 from gatord_py.analysis.report.machine.states import State, states
-from gatord_py.analysis.report.machine.stretches import Floats, inference_spans, value_at
 from gatord_py.analysis.report.machine.waits import has_workers, is_exact, waits
 from gatord_py.model import series
 from gatord_py.text import plural

@@ -7,8 +7,8 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.figures.stats import median, robust_spread
+from gatord_py.analysis.report.figures.stretches import Stretches, rise, rows_by_value, samples_around
 from gatord_py.analysis.report.finding import Finding, Subject, percent
-from gatord_py.analysis.report.machine.stretches import Stretches, rise, rows_by_value, samples_around
 from gatord_py.model import Stream, series
 from gatord_py.model.tables import Ints
 from gatord_py.text import plural

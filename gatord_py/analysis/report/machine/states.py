@@ -8,7 +8,7 @@ import numpy as np
 from gatord_py.analysis.report.figures.backends import GPU_BACKEND
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.figures.stats import median
-from gatord_py.analysis.report.machine.stretches import Floats, inference_spans, level_at, rows_by_value
+from gatord_py.analysis.report.figures.stretches import Floats, inference_spans, level_at, rows_by_value
 from gatord_py.model import series
 from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Ints, Mask

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.stretches import Stretches, level_at, value_at
 from gatord_py.analysis.report.finding import percent
 from gatord_py.analysis.report.frames.cycles import workloads_of
 from gatord_py.analysis.report.frames.pipeline_stages import system_process
 from gatord_py.analysis.report.machine.cpu_layers import FunctionShare, functions_in, hottest
 from gatord_py.analysis.report.machine.cpu_samples import all_inferences, between_inferences
 from gatord_py.analysis.report.machine.findings import machine_effects
-from gatord_py.analysis.report.machine.stretches import Stretches, level_at, value_at
 from gatord_py.analysis.report.query import Query
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream, series

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load
-from gatord_py.analysis.report.machine.stretches import (
+from gatord_py.analysis.report.figures.stretches import (
     Floats,
     Stretches,
     inference_spans,

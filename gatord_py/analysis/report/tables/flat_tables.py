@@ -15,8 +15,8 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import UNATTRIBUTED
 from gatord_py.model import Network, Stream
 from gatord_py.model.facts import LayerFacts, shape_text
-from gatord_py.model.layer_names import read_layers, read_name
 from gatord_py.model.tables import Ints
+from gatord_py.naming.layer_names import read_layers, read_name
 
 _SLICE_ROWS = 32_768
 

@@ -9,7 +9,7 @@ from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND, is_enque
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import stats_by_key
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.tables.rows import Row, is_wanted
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.model.facts import LayerFacts
 from gatord_py.model.tables import NONE, Ints, distinct
 
@@ -34,7 +34,7 @@ def by_thread(group: NetworkGroup, query: Query, whole: int) -> list[Row]:
 
 
 def _wanted(group: NetworkGroup, query: Query) -> list[int]:
-    return [index for index in group.order if is_wanted(group.names[index], query)]
+    return [index for index in group.order if query.wants(group.names[index])]
 
 
 def _by_layers(group: NetworkGroup, query: Query, whole: int, name_of: Callable[[int], str]) -> list[Row]:

@@ -10,7 +10,7 @@ import numpy as np
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats, sorted_groups
 from gatord_py.analysis.report.query import Query
-from gatord_py.analysis.report.tables.rows import Row, is_wanted
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Mask
 
@@ -84,7 +84,7 @@ def layer_kernels(group: NetworkGroup) -> dict[int, dict[str, Any]]:
 
 
 def by_kernel(group: NetworkGroup, query: Query, whole: int) -> list[Row]:
-    wanted = [index for index in group.order if is_wanted(group.names[index], query)]
+    wanted = [index for index in group.order if query.wants(group.names[index])]
     mask = _mask(group, wanted)
     runs = _Runs.of(group, mask)
     layers_of = defaultdict(list)

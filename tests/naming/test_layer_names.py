@@ -3,7 +3,7 @@
 import pytest
 
 import gatord_py
-from gatord_py.model.layer_names import read_layers, read_name
+from gatord_py.naming.layer_names import read_layers, read_name
 from tests.support import DATA
 
 FOLDED = "fused-Conv2D:0:1:RELU6-into-folded-Pad:0:0-into-Conv2D:0:1"
