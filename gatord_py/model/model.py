@@ -3,7 +3,9 @@
 from gatord_py.model.network import Network
 from gatord_py.model.retention import EVERYTHING, Retention
 from gatord_py.model.series import SeriesSet
+from gatord_py.model.shares import row_limits
 from gatord_py.model.stream import Stream, StreamInfo
+from gatord_py.model.tables import Table
 from gatord_py.text import plural
 
 
@@ -56,15 +58,31 @@ class Model:
                 stream.origin = min((int(inferences["start"][0]) for inferences in held), default=None)
             stream.retired.clear()
         self.series.keep_about(self.retention.samples)
+        self._trim_networks()
+        self._trim_samples()
+
+    def _trim_networks(self) -> None:
         networks = self.networks
-        for network in networks:
-            network.keep_about(self.retention.executions // len(networks))
-        for stream in self.streams:
-            stream.process.series.keep_about(self.retention.samples // len(self.streams))
-            counters = stream.counters
-            for table in (counters.samples, counters.job_samples, stream.entity_events.table):
-                table.keep_about(self.retention.samples // len(self.streams))
+        sizes = [len(network.inferences) + len(network.executions) for network in networks]
+        departed = [stream.closed for stream in self.streams for _ in stream.networks]
+        for network, limit in zip(networks, row_limits(sizes, departed, self.retention.executions), strict=True):
+            network.keep_about(limit)
+
+    def _trim_samples(self) -> None:
+        """Each kind of sample has the budget to itself."""
+        departed, rows = [stream.closed for stream in self.streams], self.retention.samples
+        sampled = [stream.process.series for stream in self.streams]
+        sizes = [sum(map(len, series.values())) for series in sampled]
+        for series, limit in zip(sampled, row_limits(sizes, departed, rows), strict=True):
+            series.keep_about(limit)
+        for tables in zip(*map(_sample_tables, self.streams), strict=True):
+            for table, limit in zip(tables, row_limits(list(map(len, tables)), departed, rows), strict=True):
+                table.keep_about(limit)
 
     def _forget(self, stream: Stream) -> None:
         self.streams.remove(stream)
         self._forgotten_inferences += stream.inference_count
+
+
+def _sample_tables(stream: Stream) -> list[Table]:
+    return [stream.counters.samples, stream.counters.job_samples, stream.entity_events.table]
