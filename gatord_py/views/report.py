@@ -83,7 +83,10 @@ def summary_lines(network: NetworkReport) -> list[str]:
         steps = with_and([f"{format_duration(ns)} to {step}" for step, ns in network.setup_ns.items()])
         lines.append(f"Setting it up took {steps}.")
     if network.window is not None:
-        lines.append(f"Percentiles and the rate cover the latest {plural(network.window, noun)}; the rest cover all.")
+        lines.append(
+            f"Counts, totals, shares, means, minima and maxima cover every {noun}. "
+            f"All else, findings included, covers only the latest {network.window:,}."
+        )
     return lines
 
 
