@@ -36,6 +36,7 @@ class Change:
     backend: str | None = None
     moved: bool = False  # to another backend
     index: int | None = None  # of the layer in the new network
+    base_index: int | None = None
     base_parts: list[str] = field(default_factory=list)  # the layers whose times are added up
     parts: list[str] = field(default_factory=list)
     facts_change: str | None = None  # how its shape or type changed

@@ -90,6 +90,7 @@ def _change(match: Match, before: _Side, after: _Side, bar: Bar) -> Change:
         base_backend=old.backend if old else None,
         backend=new.backend if new else None,
         index=new.index if new else None,
+        base_index=old.index if old else None,
         base_parts=[before.layers[index].name for index in match.base],
         parts=[after.layers[index].name for index in match.new],
     )
