@@ -14,7 +14,7 @@ from pathlib import Path
 
 import gatord_py
 from benchmarks.measure import cost_of, show
-from gatord_py.launch.model_command import RunnerOptions, model_command
+from gatord_py.launch.runners.choice import RunnerOptions, model_command
 from tests.support import GATORD, cli, report
 from tests.synthetic import Client
 

@@ -1,24 +1,23 @@
 import logging
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime
+from gatord_py.cli import files, model_options, options, runtime, target_options
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, NoDataError, UsageError
+from gatord_py.launch.targets.target import LaunchOptions
 from gatord_py.units import parse_duration
 
 if TYPE_CHECKING:
     from gatord_py.analysis.gate.compare import Criteria
     from gatord_py.analysis.gate.comparison import Comparison
     from gatord_py.api import Capture
-    from gatord_py.capture.writing.writer import CaptureWriter
-    from gatord_py.launch.model_job import Job
+    from gatord_py.launch.experiment import Recording
 
 _FORMS = ("json", "markdown", "html")
 
@@ -40,6 +39,7 @@ _FORMS = ("json", "markdown", "html")
 )
 @options.launching
 @preload_option
+@target_options.as_launch_options
 @model_options.for_compare
 @click.option("--threshold", type=options.PERCENT, help="The smallest relative change that matters.  [default: 5%]")
 @click.option(
@@ -66,7 +66,10 @@ def compare(
     output: Path | None,
     force: bool,
     junit: Path | None,
-    **recording: Any,
+    repeat: int | None,
+    keep: Path | None,
+    launch: LaunchOptions,
+    choices: model_options.ModelChoices,
 ) -> ExitStatus:
     """Say whether NEW is slower than BASE, and in which layers.
 
@@ -88,16 +91,16 @@ def compare(
     if form == "html":
         files.check_page_output(output)
     criteria = analysis.Criteria(threshold, min_effect, warmup)
-    joined = [] if execute else model_options.files_of_sides(recording)
     if execute:
-        captures, comparison = _record([base, new], criteria, window, force, **recording)
-    elif given := [name for name, value in recording.items() if value and name != "preload"]:
-        raise UsageError(f"--{given[0].replace('_', '-')} goes with --exec")
-    elif not recording["preload"]:
-        raise UsageError("--no-preload goes with --exec")
+        captures, comparison = _record([base, new], criteria, window, force, repeat, keep, launch, choices)
     else:
+        joined = model_options.files_of_sides(choices)
+        recording = {"repeat": repeat, "keep": keep, "isolate": launch.isolate, "any-client": launch.any_client}
+        for name, given in (recording | {"no-preload": not launch.preload}).items():
+            if given:
+                raise UsageError(f"--{name} goes with --exec")
         captures = [
-            files.read_capture(Path(name), window, **side) for name, side in zip((base, new), joined, strict=True)
+            files.read_capture(Path(name), window, *side) for name, side in zip((base, new), joined, strict=True)
         ]
         comparison = analysis.compare(captures[0], captures[1], criteria)
 
@@ -123,46 +126,36 @@ def _record(
     force: bool,
     repeat: int | None,
     keep: Path | None,
-    **choices: Any,
+    launch: LaunchOptions,
+    choices: model_options.ModelChoices,
 ) -> tuple[list["Capture"], "Comparison"]:
-    import uvloop
-
     from gatord_py.analysis.gate import compare as analysis
     from gatord_py.analysis.gate.comparison import RUNS_AT_A_TIME
-    from gatord_py.capture.format.manifest import Manifest
-    from gatord_py.capture.writing.writer import CaptureWriter
-    from gatord_py.launch.interleave import record_by_turns
-    from gatord_py.launch.launcher import Launcher, LaunchOptions
+    from gatord_py.launch.experiment import Experiment, Side
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
-    with ExitStack() as stack:
-        jobs = model_options.jobs_of(commands, choices, stack)
-        launcher = stack.enter_context(Launcher(LaunchOptions(**choices)))
-        folder, sides = keep or Path(stack.enter_context(tempfile.TemporaryDirectory())), []
-        for name, job in zip(("base", "new"), jobs, strict=True):
-            writer = CaptureWriter(
-                folder / name, Manifest.here(command=job.command), if_exists="replace" if force else "refuse"
-            )
-            sides.append((job, stack.enter_context(writer)))
-        done, more = 0, repeat or RUNS_AT_A_TIME
-        while more:
-            with files.progress_bar(f"Recording runs {done + 1} to {done + more} of each", 2 * more) as advance:
-                uvloop.run(record_by_turns(launcher, sides, range(done, done + more), advance))
-            base, new = captures = [_recorded(job, writer, window) for job, writer in sides]
-            comparison = analysis.compare(base, new, criteria)
-            done += more
-            more = 0 if repeat else comparison.further_runs(done)
+    with target_options.target_of() as target, tempfile.TemporaryDirectory() as scratch:
+        jobs = model_options.jobs_of(target, commands, choices)
+        sides = [Side(job, Path(keep or scratch, name)) for job, name in zip(jobs, ("base", "new"), strict=True)]
+        with Experiment(target, sides, launch, replace=force, quiet=True) as experiment:
+            more = repeat or RUNS_AT_A_TIME
+            while more:
+                title = f"Recording runs {experiment.rounds + 1} to {experiment.rounds + more} of each"
+                with files.progress_bar(title, len(sides) * more) as advance:
+                    experiment.record_all(more, advance)
+                base, new = captures = [_recorded(recording, window) for recording in experiment.recordings]
+                comparison = analysis.compare(base, new, criteria)
+                more = 0 if repeat else comparison.further_runs(experiment.rounds)
         for job, capture in zip(jobs, captures, strict=True):
             files.warn(f"`{job.title}`: {problem}" for problem in job.check(capture.streams))
     return captures, comparison
 
 
-def _recorded(job: "Job", writer: "CaptureWriter", window: Window) -> "Capture":
+def _recorded(recording: "Recording", window: Window) -> "Capture":
     from gatord_py.analysis.report.explanations import why_no_inferences
 
-    writer.sync()
-    capture = files.read_capture(writer.path, window)
+    capture = files.read_capture(recording.writer.path, window)
     if not capture.model.inference_count:
-        raise NoDataError(f"`{job.title}`: {why_no_inferences(capture.streams)}")
+        raise NoDataError(f"`{recording.job.title}`: {why_no_inferences(capture.streams)}")
     return capture

@@ -112,19 +112,19 @@ def gatord(
     gatord-py -o out.apc -t 10 -A ./app args
     """
     runtime.prepare()
-    import uvloop
-
     from gatord_py.capture.format.manifest import Manifest
     from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.child import check_runnable
-    from gatord_py.launch.launcher import Launcher, LaunchOptions
+    from gatord_py.launch.launcher import Launcher
     from gatord_py.launch.outcome import holds_nothing
+    from gatord_py.launch.targets.target import Command, LaunchOptions
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.INFO if debug else logging.WARNING)
     command, folder = ctx.meta.get(_APP, []), apc_path(output or Path(time.strftime("capture-%Y%m%d-%H%M%S")), force)
+    app = Command(command, folder=str(app_cwd) if app_cwd else None)
     if _APP in ctx.meta:
-        check_runnable(command, app_cwd)
+        check_runnable(app)
     if max_duration is None and session_xml:
         max_duration = _session_duration(session_xml)
     own_counters = [name for name in counters or () if name.casefold().startswith("armnn") or name in ("all", "none")]
@@ -140,7 +140,6 @@ def gatord(
         preload=preload,
         any_client=True,
         max_duration=max_duration,
-        cwd=app_cwd,
         detached=True,
         stop_on_exit=stop_on_exit,
     )
@@ -149,7 +148,7 @@ def gatord(
         folder.parent.mkdir(parents=True, exist_ok=True)
         recording = Path(tempfile.mkdtemp(prefix=f"{folder.name}.recording-", dir=folder.parent))
         with CaptureWriter(recording, Manifest.here(command=command)) as writer:
-            outcome = uvloop.run(launcher.record(command, writer, ready=lambda: click.echo("Gator ready")))
+            outcome = launcher.record(app, writer, ready=lambda: click.echo("Gator ready"))
     capture = files.read_capture(recording)
     empty = holds_nothing(capture.streams)
     # With no application to launch it is a daemon. An idle spell is then no failure, and scripts expect the folder.

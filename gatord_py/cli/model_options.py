@@ -2,9 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,35 @@ import click
 
 from gatord_py.cli import options
 from gatord_py.errors import UsageError
+from gatord_py.frozen import frozen
+from gatord_py.launch.runners.choice import RunnerOptions
+from gatord_py.launch.targets.target import Command, Target
 
 if TYPE_CHECKING:
-    from gatord_py.launch.model_job import Job
+    from gatord_py.launch.job import Job
 
 _COLLECT = "<collect>"  # the value of a `--kernels` that names no file
 _SHELL_ASSIGNMENT = re.compile(r"\w+=")
 _BACKENDS = {name.casefold(): name for name in ("CpuAcc", "CpuRef", "GpuAcc", "GpuFsa", "EthosNAcc", "TosaRef")}
-_RUNNER_OPTIONS = ("runs", "backends", "delegate", "runner")
+
+
+@frozen
+class ModelChoices:
+    models: Sequence[Path] = ()
+    kernels: Sequence[str] = ()
+    running: RunnerOptions = RunnerOptions()
+
+
+def _as_model_choices(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes these options on as one parameter, `choices`."""
+
+    @wraps(command)
+    def with_choices(model: Sequence[Path], kernels: Sequence[str], **others: Any) -> Any:
+        running = RunnerOptions(**{each.name: others.pop(each.name) for each in fields(RunnerOptions)})
+        return command(choices=ModelChoices(model, kernels, running), **others)
+
+    return with_choices
+
 
 model = click.option(
     "--model", multiple=True, type=options.PATH, metavar="FILE", help="The .tflite file, for its facts; repeatable."
@@ -57,6 +79,7 @@ for_run = options.together(
     model,
     _optional_kernels("Collect a bare model's kernels, or join the built-in profiler's FILE that the command writes."),
     _running,
+    _as_model_choices,
 )
 for_compare = options.together(
     click.option(
@@ -64,6 +87,7 @@ for_compare = options.together(
     ),
     _optional_kernels("Collect bare models' kernels; or twice, the built-in profiler's FILE for BASE and for NEW."),
     _running,
+    _as_model_choices,
 )
 
 
@@ -88,33 +112,32 @@ class ModelCommand(click.Command):
         return super().parse_args(ctx, ours if ctx.allow_interspersed_args else args)
 
 
-def job_of(command: Sequence[str], choices: dict[str, Any], stack: ExitStack) -> "Job":
-    """Takes the options of `for_run` out of `choices`. The job's scratch files last as long as `stack`."""
-    from gatord_py.launch.model_command import RunnerOptions
-    from gatord_py.launch.model_job import Job
+def job_of(target: Target, command: Command, choices: ModelChoices) -> "Job":
+    from gatord_py.launch.job import Job
 
-    models, files = choices.pop("model"), choices.pop("kernels")
-    running = {name: choices.pop(name) for name in _RUNNER_OPTIONS}
-    if not is_model(command[0]):
-        _refuse_without_a_model(running, files)
-        if len(files) > 1:
+    first, *rest = command.words
+    if not is_model(first):
+        _refuse_without_a_model(choices)
+        if len(choices.kernels) > 1:
             raise UsageError("a command takes one --kernels FILE")
-        return Job.of_command(command, models, Path(files[0]) if files else None)
-    if models or set(files) - {_COLLECT}:
-        raise UsageError(
-            f"{command[0]} is the model, and its kernels are collected: give no --model, and --kernels alone"
-        )
-    if command[1:] and not running["backends"]:
-        raise UsageError(f"a bare model takes no argument such as {command[1]!r}")
-    backends = " ".join([*running["backends"], *command[1:]]).replace(",", " ").split()
-    running["backends"] = [_BACKENDS.get(name.casefold(), name) for name in backends]
-    return Job.of_model(Path(command[0]), RunnerOptions(**running), bool(files), stack)
+        return Job.of_command(target, command, choices.models, *choices.kernels)
+    if choices.models or set(choices.kernels) - {_COLLECT}:
+        raise UsageError(f"{first} is the model, and its kernels are collected: give no --model, and --kernels alone")
+    if rest and not choices.running.backends:
+        raise UsageError(f"a bare model takes no argument such as {rest[0]!r}")
+    backends = " ".join([*choices.running.backends, *rest]).replace(",", " ").split()
+    running = replace(choices.running, backends=[_BACKENDS.get(name.casefold(), name) for name in backends])
+    return Job.of_model(target, Path(first), running, bool(choices.kernels))
 
 
-def _refuse_without_a_model(running: dict[str, Any], files: Sequence[str]) -> None:
-    if given := [name for name, value in running.items() if value]:
-        raise UsageError(f"--{given[0]} goes with a bare model: a .tflite file in place of the command")
-    if _COLLECT in files:
+def _given(running: RunnerOptions) -> dict[str, Any]:
+    return {name: value for name, value in vars(running).items() if value}
+
+
+def _refuse_without_a_model(choices: ModelChoices) -> None:
+    for name in _given(choices.running):
+        raise UsageError(f"--{name} goes with a bare model: a .tflite file in place of the command")
+    if _COLLECT in choices.kernels:
         raise UsageError("--kernels needs a file of the built-in profiler's output, unless a bare model is run")
 
 
@@ -133,36 +156,37 @@ def _model_line(line: str) -> list[str] | None:
 @click.command(add_help_option=False)
 @for_run
 @click.argument("command", nargs=-1)
-def _side() -> None:
+def _side(command: Sequence[str], choices: ModelChoices) -> tuple[Sequence[str], ModelChoices]:
     """One side of `compare --exec`, when it is a model."""
+    return command, choices
 
 
-def _for_each_side(name: str, values: Sequence[Any]) -> list[Sequence[Any]]:
-    if len(values) > 2:
-        raise UsageError(f"give --{name} once, or twice: for BASE and then for NEW")
-    return [values[:1], values[-1:]]
+def _of_each_side(choices: ModelChoices) -> list[ModelChoices]:
+    for name, values in (("model", choices.models), ("kernels", choices.kernels)):
+        if len(values) > 2:
+            raise UsageError(f"give --{name} once, or twice: for BASE and then for NEW")
+    return [
+        replace(choices, models=choices.models[part], kernels=choices.kernels[part])
+        for part in (slice(1), slice(-1, None))
+    ]
 
 
-def jobs_of(lines: Sequence[str], choices: dict[str, Any], stack: ExitStack) -> list["Job"]:
-    """For `compare --exec`. Takes the options of `for_compare` out of `choices`. A side's own options win."""
-    models, files = (_for_each_side(name, choices.pop(name)) for name in ("model", "kernels"))
-    running = {name: choices.pop(name) for name in _RUNNER_OPTIONS}
+def jobs_of(target: Target, lines: Sequence[str], choices: ModelChoices) -> list["Job"]:
+    """For `compare --exec`. A side's own options win."""
     jobs = []
-    for line, of_side, file in zip(lines, models, files, strict=True):
-        chosen, command = {"model": of_side, "kernels": file, **running}, ["sh", "-c", line]
-        if words := _model_line(line):
-            own = _side.make_context(words[0], words).params
-            command = own.pop("command")
-            chosen |= {name: value for name, value in own.items() if value}
-        jobs.append(replace(job_of(command, chosen, stack), title=line))
+    for line, chosen in zip(lines, _of_each_side(choices), strict=True):
+        words = ["sh", "-c", line]
+        if model_words := _model_line(line):
+            words, own = _side.invoke(_side.make_context(model_words[0], model_words))
+            running = replace(chosen.running, **_given(own.running))
+            chosen = ModelChoices(own.models or chosen.models, own.kernels or chosen.kernels, running)
+        jobs.append(replace(job_of(target, Command(words), chosen), title=line))
     return jobs
 
 
-def files_of_sides(choices: dict[str, Any]) -> list[dict[str, Any]]:
-    """For `compare` of captures: the `model` and `kernels` of each. Takes the options of `for_compare` out."""
-    models, files = choices.pop("model"), choices.pop("kernels")
-    _refuse_without_a_model({name: choices.pop(name) for name in _RUNNER_OPTIONS}, files)
-    if len(files) == 1:
+def files_of_sides(choices: ModelChoices) -> list[tuple[Sequence[Path], Sequence[Path]]]:
+    """For `compare` of captures: the models and the kernels of each."""
+    _refuse_without_a_model(choices)
+    if len(choices.kernels) == 1:
         raise UsageError("give --kernels twice: for BASE and then for NEW")
-    sides = zip(_for_each_side("model", models), _for_each_side("kernels", list(map(Path, files))), strict=True)
-    return [{"model": of_side, "kernels": file} for of_side, file in sides]
+    return [(side.models, list(map(Path, side.kernels))) for side in _of_each_side(choices)]

@@ -1,15 +1,16 @@
 import logging
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from gatord_py.analysis.report.query import Query
-from gatord_py.cli import files, host_options, model_options, options, runtime
+from gatord_py.cli import files, host_options, model_options, options, runtime, target_options
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
+from gatord_py.launch.targets.target import Command, LaunchOptions
 
 if TYPE_CHECKING:
     from gatord_py.api import Capture
@@ -32,10 +33,18 @@ if TYPE_CHECKING:
 @options.recording
 @host_options.host
 @host_options.cpu
+@target_options.as_launch_options
 @model_options.for_run
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
-    output: Path | None, force: bool, repeat: int, warmup: int, tags: Any, command: tuple[str, ...], **choices: Any
+    output: Path | None,
+    force: bool,
+    repeat: int,
+    warmup: int,
+    tags: Sequence[tuple[str, str]],
+    command: tuple[str, ...],
+    launch: LaunchOptions,
+    choices: model_options.ModelChoices,
 ) -> int:
     """Run a command or a .tflite model, record it, and show where the time went.
 
@@ -46,40 +55,26 @@ def run(
     The program needs no change. The exit status is the command's, unless that is 0.
     """
     runtime.prepare()
-    import uvloop
-
-    from gatord_py.capture.format.manifest import Manifest
-    from gatord_py.capture.writing.folder import delete_capture, fresh_path
-    from gatord_py.capture.writing.writer import CaptureWriter
-    from gatord_py.launch.child import check_runnable
-    from gatord_py.launch.launcher import Launcher, LaunchOptions
+    from gatord_py.launch.experiment import Experiment, Side
     from gatord_py.launch.outcome import holds_nothing
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
-    job = model_options.job_of(command, choices, click.get_current_context().with_resource(ExitStack()))
-    check_runnable(job.command)
-    folder_was_there = output is not None and output.exists()
-    with Launcher(LaunchOptions(**choices)) as launcher:
-        manifest = Manifest.here(dict(tags), list(command))
-        with CaptureWriter(output or fresh_path(), manifest, if_exists="replace" if force else "refuse") as writer:
-            for _ in range(repeat):
-                with job.recording(writer):
-                    outcome = uvloop.run(launcher.record(job.command, writer))
-                if outcome.status or outcome.interrupted:
-                    break
+    with target_options.target_of() as target:
+        job = model_options.job_of(target, Command(command), choices)
+        with Experiment(target, [Side(job, output, dict(tags))], launch, replace=force) as experiment:
+            experiment.record(repeat)
+    [recording] = experiment.recordings
+    writer, outcome = recording.writer, recording.outcome
     capture = files.read_capture(writer.path)
-    counters_suffice = not choices["timeline"]
+    counters_suffice = not launch.timeline
     saved: Path | None = writer.path
     if not (writer.failure or (counters_suffice and writer.size)) and holds_nothing(capture.streams):
-        delete_capture(writer.path)
-        if not folder_was_there:
-            with suppress(OSError):  # the command has put a file there
-                writer.path.rmdir()
+        recording.discard()
         saved = None
         if job.has_said_why(outcome.status):
             return outcome.status
-    query = Query(warmup=warmup, counters=choices["counters"] is not None)
+    query = Query(warmup=warmup, counters=launch.counters is not None)
     status = conclude(outcome, writer, capture, saved, query, counters_suffice)
     files.warn(job.check(capture.streams))
     return status

@@ -4,23 +4,23 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
-from datetime import timedelta
-from pathlib import Path
 from typing import IO
+
+import uvloop
 
 from gatord_py.address import UnixAddress
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.device.preload import with_library
 from gatord_py.errors import CaptureError, ListenError, UsageError
-from gatord_py.frozen import frozen
 from gatord_py.launch.child import Child, program_path
 from gatord_py.launch.isolate import Namespace, private_namespace
 from gatord_py.launch.lifetime import STOP_SIGNALS, on_signals, until
 from gatord_py.launch.outcome import Outcome
 from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.launch.signal_witness import SignalWitness
+from gatord_py.launch.targets.target import Command, LaunchOptions
 from gatord_py.server import Server
 from gatord_py.server.intake.listeners import Listener
 from gatord_py.sources.host.perf import PerfRecording, perf_problem
@@ -28,22 +28,6 @@ from gatord_py.sources.host.perf import PerfRecording, perf_problem
 log = logging.getLogger("gatord_py")
 
 _FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-
-
-@frozen
-class LaunchOptions:
-    counters: Sequence[str] | None = None
-    period: timedelta = timedelta(milliseconds=10)
-    timeline: bool = True
-    preload: bool = True
-    host: bool = True  # sample the process and the machine
-    cpu: bool = False  # run perf beside the command
-    any_client: bool = False
-    isolate: bool = False
-    max_duration: float | None = None  # in seconds
-    cwd: Path | None = None
-    detached: bool = False  # as under gatord: the command has its own session, and a stop signal ends the capture
-    stop_on_exit: bool = True
 
 
 class Launcher:
@@ -71,9 +55,9 @@ class Launcher:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    async def record(
+    def record(
         self,
-        command: Sequence[str],
+        command: Command,
         capture: CaptureWriter,
         *,
         output: IO[bytes] | None = None,
@@ -81,7 +65,7 @@ class Launcher:
     ) -> Outcome:
         """Record one run. With no command, record until a signal or the time limit."""
         run = _Run(self._options, self._namespace, capture)
-        await run.record(command, output, ready)
+        uvloop.run(run.record(command, output, ready))
         capture.run += 1
         return run.outcome
 
@@ -109,11 +93,11 @@ class _Run:
         self._had_sigint = False
         self.outcome = Outcome(capture.run, strangers=self._processes.strangers)
 
-    async def record(self, command: Sequence[str], output: IO[bytes] | None, ready: Callable[[], None]) -> None:
+    async def record(self, command: Command, output: IO[bytes] | None, ready: Callable[[], None]) -> None:
         with self._witness, self._perf or nullcontext(), on_signals(self._signalled, _FORWARDED):
             async with self._server() as server:
                 ready()
-                if command:
+                if command.words:
                     self._child = self._start(command, output)
                 if self._child and self._perf:
                     await self._attach_perf(self._perf, self._child)
@@ -140,19 +124,26 @@ class _Run:
             admit=None if options.any_client or options.isolate else self._processes.admit,
         )
 
-    def _start(self, command: Sequence[str], output: IO[bytes] | None) -> Child:
+    def _start(self, command: Command, output: IO[bytes] | None) -> Child:
         options = self._options
         environment, self.outcome.preloaded = command_environment(
-            os.environ | self._processes.environment,
-            program_path(command, options.cwd),
+            {**os.environ, **command.environment, **self._processes.environment},
+            program_path(command.words, command.folder),
             options.preload,
             options.timeline,
         )
         self.outcome.library_declined = not options.preload
-        full_command = [*self._namespace.prefix, *command]
+        full_command = [*self._namespace.prefix, *command.words]
         if self._perf:
             full_command = self._perf.held(full_command)
-        child = Child(full_command, environment, cwd=options.cwd, own_session=options.detached, output=output)
+        child = Child(
+            full_command,
+            environment,
+            cwd=command.folder,
+            cores=command.cores,
+            own_session=options.detached,
+            output=output,
+        )
         if options.stop_on_exit:
             child.on_exit = self._over.set
         return child

@@ -7,17 +7,18 @@ are given, and then replay what real Arm NN sent and printed.
 import json
 import os
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import gatord_py
-from gatord_py.cli.model_options import jobs_of
+from gatord_py.cli.model_options import ModelChoices, jobs_of
 from gatord_py.cli.run import run
 from gatord_py.errors import UsageError
-from gatord_py.launch import model_command
-from gatord_py.launch.model_job import Job
+from gatord_py.launch.job import Job
+from gatord_py.launch.runners import choice
+from gatord_py.launch.targets.local import ThisMachine
+from gatord_py.launch.targets.target import Command
 from tests.support import DATA, GATORD, cli, play, recorded, socket_name, words
 from tests.tiny_model import kws, resnet, small_cnn
 
@@ -113,10 +114,10 @@ class Interpreter:
 
 
 def test_with_no_runner_it_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(model_command, "_python_with", lambda *_: None)
+    monkeypatch.setattr(choice, "_python_with", lambda *_: None)
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UsageError, match=r"(?s)python3-pyarmnn.*ExecuteNetwork.*--delegate"):
-        model_command.model_command(Path("m.tflite"), model_command.RunnerOptions())
+        choice.model_command(Path("m.tflite"), choice.RunnerOptions())
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_options_after_a_model_are_ours_and_after_a_program_its_own(line, comman
 def test_a_model_is_found_among_the_arguments(command):
     small_cnn("a b.tflite")
     Path("bad.tflite").write_text("not a model")
-    assert [graph.name for graph in Job.of_command(command).graphs] == ["a b.tflite"]
+    assert [graph.name for graph in Job.of_command(ThisMachine(), Command(command)).graphs] == ["a b.tflite"]
 
 
 def test_a_guess_that_does_not_fit_is_left_out_and_a_name_is_an_error(network):
@@ -173,6 +174,5 @@ def test_a_server_gives_its_model_to_the_clients_of_its_own_session(serve):
 @pytest.mark.parametrize("line", ["MODEL=m.tflite ./app", f"./app {'x' * 300} m.tflite"])
 def test_a_shells_line_that_names_a_model_is_still_run_by_the_shell(line):
     small_cnn("m.tflite")
-    choices = dict.fromkeys(("model", "kernels", "backends"), ()) | dict.fromkeys(("runs", "delegate", "runner"))
-    job, _ = jobs_of([line, line], choices, ExitStack())
-    assert (job.command, [graph.name for graph in job.graphs]) == (["sh", "-c", line], ["m.tflite"])
+    job, _ = jobs_of(ThisMachine(), [line, line], ModelChoices())
+    assert (job.command.words, [graph.name for graph in job.graphs]) == (["sh", "-c", line], ["m.tflite"])

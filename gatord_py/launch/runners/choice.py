@@ -13,7 +13,7 @@ from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 
 DEFAULT_RUNS = 20
-_SCRIPT = str(Path(__file__).with_name("model_runner.py"))
+_SCRIPT = str(Path(__file__).with_name("script.py"))
 _INTERPRETERS = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow")
 _SYSTEM_PYTHONS = "/usr/bin"  # Debian's pyarmnn belongs to these, whatever PATH says
 _PROBE = "import sys, importlib.util as u; print(next((m for m in sys.argv[1:] if u.find_spec(m.split('.')[0])), ''))"

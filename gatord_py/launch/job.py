@@ -1,63 +1,70 @@
 """A command to record, with the model files that it runs and the built-in profiler's output that it writes."""
 
+import os
 import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from gatord_py.capture.exchange.model_files import keep_models, misfits, read_models
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError
-from gatord_py.frozen import frozen
-from gatord_py.launch.model_command import RunnerOptions, model_command
-from gatord_py.launch.model_runner import BAD_INPUT
+from gatord_py.launch.runners.choice import RunnerOptions, model_command
+from gatord_py.launch.runners.script import BAD_INPUT
+from gatord_py.launch.targets.target import Command, Target
 from gatord_py.model import Stream
 from gatord_py.sources.tflite.graph import ModelGraph
 
 _MOST_GUESSES = 16
 
 
-@frozen
+@dataclass
 class Job:
-    command: list[str]
+    command: Command
+    typed: Sequence[str]  # the command as the capture remembers it
     graphs: list[ModelGraph]
     named: bool = False  # the user chose the models, so one that does not fit is an error
     bare: bool = False  # the command is ours, and runs the one model
-    kernels: Path | None = None
+    kernels: str | None = None  # a path on the target
     backends: Sequence[str] = ()  # those that were asked for, best first
     title: str = ""  # as the user wrote it, where there are several to tell apart
+    wrote_kernels: bool = False
 
     @classmethod
-    def of_command(cls, command: Sequence[str], models: Sequence[Path] = (), kernels: Path | None = None) -> "Job":
-        return cls(list(command), read_models(models) or _models_among(command), bool(models), kernels=kernels)
+    def of_command(
+        cls, target: Target, command: Command, models: Sequence[Path] = (), kernels: str | None = None
+    ) -> "Job":
+        graphs = read_models(models) or _models_among(target, command)
+        return cls(command, command.words, graphs, bool(models), kernels=kernels and _path_from(command, kernels))
 
     @classmethod
-    def of_model(cls, model: Path, options: RunnerOptions, with_kernels: bool, stack: ExitStack) -> "Job":
+    def of_model(cls, target: Target, model: Path, options: RunnerOptions, with_kernels: bool) -> "Job":
         graphs = read_models([model])
-        kernels = Path(stack.enter_context(tempfile.TemporaryDirectory()), "kernels.txt") if with_kernels else None
-        return cls(
-            model_command(model, options, kernels), graphs, bare=True, kernels=kernels, backends=options.backends
-        )
+        kernels = target.scratch("kernels.txt") if with_kernels else None
+        command = Command(model_command(model, options, Path(kernels) if kernels else None))
+        return cls(command, [str(model)], graphs, bare=True, kernels=kernels, backends=options.backends)
 
     @contextmanager
-    def recording(self, writer: CaptureWriter) -> Iterator[None]:
+    def recording(self, target: Target, writer: CaptureWriter) -> Iterator[None]:
         """Around one run of the command."""
-        run, earlier = writer.run, self._kernels_written_at()
+        run, earlier = writer.run, _written_at(self._kernels_file(target))
         keep_models(writer, run, self.graphs)
         yield
-        if self.kernels and self._kernels_written_at() not in (None, earlier):
-            from gatord_py.capture.exchange.builtin_files import keep_kernels
+        if file := self._kernels_file(target):
+            self.wrote_kernels = True
+            if _written_at(file) != earlier:
+                from gatord_py.capture.exchange.builtin_files import keep_kernels
 
-            keep_kernels(writer, run, self.kernels)
+                keep_kernels(writer, run, file)
 
     def has_said_why(self, status: int) -> bool:
         """Whether a command that ended so is our own runner, which has explained its failure."""
         return self.bare and status == BAD_INPUT
 
-    def _kernels_written_at(self) -> int | None:
-        return self.kernels.stat().st_mtime_ns if self.kernels and self.kernels.is_file() else None
+    def _kernels_file(self, target: Target) -> Path | None:
+        return target.fetch(self.kernels) if self.kernels else None
 
     def check(self, streams: Sequence[Stream]) -> list[str]:
         """Returns warnings about what the capture lacks. Raises `UsageError` if a model that was named does not fit."""
@@ -70,17 +77,25 @@ class Job:
         used = {layer.backend for network in networks for layer in network.layers}
         for backend in takewhile(lambda backend: backend not in used, self.backends):
             problems.append(f"no layer ran on {backend}: this Arm NN lacks that backend, or it can run none of them")
-        if self.kernels and self._kernels_written_at() is None:
+        if self.kernels and not self.wrote_kernels:
             problems.append(f"there are no kernels, since the command did not write {self.kernels}")
         elif self.kernels and not any(network.kernels for network in networks):
             problems.append(f"there are no kernels, since {self.kernels} holds no profile of this run")
         return problems
 
 
-def _models_among(command: Sequence[str]) -> list[ModelGraph]:
+def _written_at(file: Path | None) -> int | None:
+    return file.stat().st_mtime_ns if file else None
+
+
+def _path_from(command: Command, path: str) -> str:
+    return os.path.join(command.folder or "", path)  # noqa: PTH118 - it is a path on the target
+
+
+def _models_among(target: Target, command: Command) -> list[ModelGraph]:
     """A model can be a whole argument, the value of one such as `--model=FILE`, or a word of a shell's line."""
-    words = list(command)
-    for argument in command:
+    words = list(command.words)
+    for argument in command.words:
         with suppress(ValueError):
             lexer = shlex.shlex(argument, posix=True, punctuation_chars=True)
             lexer.whitespace_split = True
@@ -89,5 +104,6 @@ def _models_among(command: Sequence[str]) -> list[ModelGraph]:
     graphs = []
     for guess in list(dict.fromkeys(guesses))[:_MOST_GUESSES]:
         with suppress(UsageError, OSError):
-            graphs += read_models([Path(guess)])
+            if file := target.fetch(_path_from(command, guess)):
+                graphs += read_models([file])
     return graphs

@@ -1,0 +1,1 @@
+"""Running a bare model, with whatever a target has for it."""

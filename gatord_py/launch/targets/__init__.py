@@ -1,0 +1,1 @@
+"""The machines that a command can run on."""
