@@ -1,6 +1,7 @@
 """Running Linux perf beside a command."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from gatord_py.text import printable
 PERIOD_NS = 1_003_000  # not a round number, so that it does not keep step with the application
 _PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 _MOST_PARANOID = 2
+_OLDEST = (5, 5)  # the first with --max-size
 _MOST_BYTES = 1 << 30
 _RECORD = [
     *("perf", "record", "--clockid=CLOCK_MONOTONIC", "--switch-events", f"--max-size={_MOST_BYTES}B"),
@@ -39,12 +41,19 @@ def perf_problem(paranoid_file: str = _PARANOID) -> str | None:
     trial = subprocess.run([*_RECORD, "--output=-", "--", "true"], capture_output=True, check=False)
     if not trial.returncode:
         return None
-    if (level := int(read(paranoid_file) or 0)) > _MOST_PARANOID:
+    version = subprocess.run(["perf", "--version"], capture_output=True, check=False).stdout
+    return why_perf_failed(trial.stderr, version, read(paranoid_file))
+
+
+def why_perf_failed(complaint: bytes, version: bytes, paranoid: bytes) -> str:
+    if (release := re.search(rb"(\d+)\.(\d+)", version)) and (int(release[1]), int(release[2])) < _OLDEST:
+        return f"perf {release[0].decode()} is too old: it takes perf {_OLDEST[0]}.{_OLDEST[1]} or later"
+    if (level := int(paranoid or 0)) > _MOST_PARANOID:
         return (
             f"kernel.perf_event_paranoid is {level}, which keeps perf from this user. "
             f"Lower it with: sudo sysctl kernel.perf_event_paranoid={_MOST_PARANOID}"
         )
-    return f"perf does not work here (a container needs --cap-add PERFMON). It said: {_first_words(trial.stderr)}"
+    return f"perf does not work here (a container needs --cap-add PERFMON). It said: {_first_words(complaint)}"
 
 
 def _first_words(output: bytes) -> str:

@@ -3,13 +3,13 @@
 import threading
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from gatord_py.model import Stream
-from gatord_py.sources.host.clocks import AXIS, ClockRecorder
+from gatord_py.sources.host.clocks import ClockRecorder
 from gatord_py.sources.host.pending import PendingSamples
 from gatord_py.sources.host.process_sampler import ProcessSampler, own_id
 from gatord_py.sources.host.sensors import Sensors
+from gatord_py.sources.host.system import LocalSystem, System
 
 _SHARE_OF_A_CORE = 0.007  # the thread rests for long enough to stay within this
 _YOUNG_SECONDS = 60.0
@@ -19,11 +19,11 @@ _PUBLISHING_PERIOD = 0.4
 
 
 class HostSource:
-    """Without `sampling` it records only where each client's clock stands."""
+    """One machine's. Without `sampling` it records only where each client's clock stands."""
 
-    def __init__(self, sampling: bool = True, proc: str = "/proc", sysfs: Path = Path("/sys")) -> None:
-        self.proc = proc
-        self.sensors = Sensors(sysfs) if sampling else None
+    def __init__(self, sampling: bool = True, system: System | None = None) -> None:
+        self.system = system or LocalSystem()
+        self.sensors = Sensors(self.system) if sampling else None
         self.machine = PendingSamples()
         # Guards `_sampled` and additions to pending samples. It is never held while a file is read.
         self._lock = threading.Lock()
@@ -41,7 +41,9 @@ class HostSource:
         """The sampling thread's work, until `stop`."""
         used = time.thread_time()
         while not self._stopping:
-            self.sample()
+            if thorough := time.monotonic() >= self._slow_due:
+                self._slow_due = time.monotonic() + _SLOW_PERIOD
+            self.sample(thorough)
             cost = time.thread_time() - used
             used += cost
             young = time.monotonic() - self._newest_client < _YOUNG_SECONDS
@@ -53,27 +55,31 @@ class HostSource:
         self._stopping = True
         self._wake.set()
 
-    def sample(self) -> None:
+    @property
+    def has_containers(self) -> bool:
+        with self._lock:
+            return any(sampler.in_container for sampler, _ in self._sampled.values())
+
+    def sample(self, thorough: bool = True) -> None:
+        """With `thorough`, the sensors and what seldom changes are read too."""
         with self._lock:
             sampled = list(self._sampled.values())
         if not sampled or not self.sensors:
             return
-        thorough = time.monotonic() >= self._slow_due
         for sampler, queues in sampled:
             if readings := sampler.read(thorough):
-                now = AXIS.now() // 1000 * 1000
+                now = self.system.read_at() // 1000 * 1000
                 with self._lock:
                     for pending in queues:
                         pending.add(now, readings)
         if thorough:
-            self._slow_due = time.monotonic() + _SLOW_PERIOD
             readings = self.sensors.read()
             with self._lock:
-                self.machine.add(AXIS.now() // 1000 * 1000, readings)
+                self.machine.add(self.system.read_at() // 1000 * 1000, readings)
 
     def begin(self, pid: int, pending: PendingSamples) -> ProcessSampler:
         """A process with several connections is sampled once."""
-        new = ProcessSampler(pid, self.proc)
+        new = ProcessSampler(pid, self.system)
         with self._lock:
             was_idle = not self._sampled
             sampler, queues = self._sampled.setdefault(pid, (new, []))
@@ -98,8 +104,8 @@ class Watch:
 
     def __init__(self, source: HostSource, pid: int | None, local: bool) -> None:
         self._source, self._pid, self._local = source, pid or 0, local
-        self._clock, self._pending = ClockRecorder(), PendingSamples()
-        self._own_pid = own_id(f"{source.proc}/{pid}") if local and pid else None
+        self._clock, self._pending = ClockRecorder(source.system.clocks), PendingSamples()
+        self._own_pid = own_id(f"/proc/{pid}", source.system.read) if local and pid else None
         self._sampler = source.begin(self._pid, self._pending) if self._own_pid and source.sensors else None
         self._due = 0.0
 

@@ -16,6 +16,7 @@ class Clocks:
     """The raw clock is 330 ms ahead, and gains 100 parts in a million."""
 
     CLOCK_REALTIME, CLOCK_MONOTONIC_RAW = time.CLOCK_REALTIME, time.CLOCK_MONOTONIC_RAW
+    CLOCK_BOOTTIME = time.CLOCK_BOOTTIME
 
     def __init__(self):
         self.now, self.boot = 5000 * SECOND, 1_800_000_000 * SECOND
@@ -42,7 +43,7 @@ def machine(monkeypatch):
 
 def errors(machine, software, own_clock, local=True, midway=lambda: None):
     """How far from their true Unix times a minute's samples are put, and the clock. Each arrives 0.2 s late."""
-    stream, recorder, truth = Model().open_stream(StreamInfo()), clocks.ClockRecorder(), []
+    stream, recorder, truth = Model().open_stream(StreamInfo()), clocks.ClockRecorder(clocks.AXIS), []
     stream.metadata = StreamMetadata(1, software=software)
     for second in range(60):
         machine.now += 800_000_000
@@ -90,3 +91,18 @@ def test_setting_the_date_stretches_nothing_and_time_never_runs_backwards(machin
     wrong_by, recorded = errors(machine, "Armnn 33.0", machine.monotonic_ns, midway=set_date)
     assert wrong_by[:31].max() == 0 and (np.diff(recorded.readings["unix"]) > 0).all()
     assert wrong_by[31:].max() == (0 if step > 0 else 3600 * SECOND)
+
+
+@pytest.mark.parametrize("gain", [-100e-6, 100e-6])
+def test_a_board_s_drifting_clock_is_followed_for_an_hour_through_stalls_of_the_link(machine, gain):
+    def board():
+        return 7 * SECOND + int(machine.now * (1 + gain))
+
+    reported, random, wrong_by = clocks.ReportedClocks(), np.random.default_rng(1), []
+    for report in range(720):
+        asked_at = machine.now
+        machine.now += 4 * SECOND if report % 50 == 9 else int(random.integers(500_000, 3_000_000))
+        reported.update(asked_at, board(), board(), board())
+        machine.now = asked_at + 5 * SECOND
+        wrong_by.append(board() + reported.offset() - machine.time_ns())
+    assert np.abs(wrong_by).max() < 8_000_000 and np.abs(np.diff(wrong_by)).max() < 2_000_000

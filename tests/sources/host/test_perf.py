@@ -96,6 +96,13 @@ def test_a_perf_that_refuses(refusing_perf, level, advice):
     assert advice in perf_problem("paranoid")
 
 
+@pytest.mark.parametrize("version", ["4.9.253", "5.4.g1234"])
+def test_too_old_a_perf_is_named_as_the_cause(refusing_perf, version):
+    Path("perf").write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo perf version {version} || exit 129\n')
+    Path("paranoid").write_text("3\n")
+    assert f"perf {version[:3]} is too old: it takes perf 5.5" in perf_problem("paranoid")
+
+
 def test_the_command_never_runs_if_perf_cannot_record_it(refusing_perf):
     with PerfRecording() as perf:
         command = subprocess.Popen(perf.held(["touch", "ran"]))

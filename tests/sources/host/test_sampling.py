@@ -15,6 +15,7 @@ from gatord_py.model.series import SeriesSet
 from gatord_py.sources.host import HostSource
 from gatord_py.sources.host.pending import PendingSamples
 from gatord_py.sources.host.sensors import Sensors
+from gatord_py.sources.host.system import LocalSystem
 from gatord_py.wire import StreamMetadata
 
 SECOND = 10**9
@@ -24,7 +25,7 @@ def lay_out(root, files):
     for name, text in files.items():
         Path(root, name).parent.mkdir(parents=True, exist_ok=True)
         Path(root, name).write_text(f"{text}\n")
-    return Path(root)
+    return LocalSystem(str(Path.cwd()))
 
 
 def stream_of(pid):
@@ -53,7 +54,14 @@ BOARD = {
     "class/thermal/cooling_device0/cur_state": 2,
     "class/thermal/cooling_device1/type": "pwm-fan",
     "class/thermal/cooling_device1/cur_state": 3,
+    "class/thermal/thermal_zone2/type": "PMIC-Die",
+    "class/thermal/thermal_zone2/temp": 100000,
+    "class/hwmon/hwmon0/name": "ina219",
+    "class/hwmon/hwmon0/in0_lcrit_alarm": 0,
+    "class/hwmon/hwmon3/name": "rpi_volt",
+    "class/hwmon/hwmon3/in0_lcrit_alarm": 1,
     "devices/platform/soc/soc:firmware/get_throttled": 50005,
+    "devices/system/cpu/online": "0-2",
 }
 
 
@@ -66,7 +74,7 @@ def test_a_board_s_sensors():
         series.TEMPERATURE.of("soc-thermal"): 71,
         series.TEMPERATURE.of("thermal_zone1"): -5,
         series.THROTTLING.of("cpufreq-cpu0"): 2,
-        series.THROTTLING.of("firmware"): 5,
+        series.THROTTLING.of("under-voltage"): 1,
     }
 
 
@@ -80,12 +88,13 @@ def test_a_process_in_a_container_with_an_awkward_name(has_schedstat):
     # proc(5): minflt is field 10, majflt 12, utime 14, stime 15, num_threads 20, starttime 22, rss 24, processor 39.
     fields = {10: 70, 12: 3, 14: 20, 15: 5, 20: 1, 22: 100, 24: 256, 39: 2}
     stat = "9000000 (a) R (b c) R " + " ".join(str(fields.get(number, 0)) for number in range(4, 53))
-    status = "Name:\tx\nPid:\t9000000\nNSpid:\t9000000\t7\nVmHWM:\t    5000 kB"
+    status = "Name:\tx\nPid:\t9000000\nNSpid:\t9000000\t7\nVmHWM:\t    5000 kB\nCpus_allowed_list:\t0,2-63"
     files = {"stat": stat, "status": status, "cmdline": "/usr/bin/python3\0-u\0/app/camera.py\0"}
     files |= {"task/9000000/stat": stat, "task/9000000/status": status}
     if has_schedstat:
         files["task/9000000/schedstat"] = "251000000 13000000 40"
-    source = HostSource(proc=str(lay_out("proc/9000000", files).parent), sysfs=lay_out("sys", BOARD))
+    lay_out("proc/9000000", files)
+    source = HostSource(system=lay_out("sys", BOARD))
     watch, stream = source.watch(9000000, local=True), stream_of(7)
     source.sample()
     watch.close(stream)
@@ -100,6 +109,7 @@ def test_a_process_in_a_container_with_an_awkward_name(has_schedstat):
     assert (values[series.RESIDENT], values[series.MAJOR_FAULTS]) == (256 * os.sysconf("SC_PAGE_SIZE"), 3)
     host = stream.process.host
     assert (host.name, host.peak_memory, host.capacities) == ("camera.py", 5000 * 1024, [446, 446, 1024])
+    assert host.cores == [0, 2]
     assert last_values(stream.machine)[series.TEMPERATURE.of("soc-thermal")] == 71
 
 
@@ -128,7 +138,8 @@ def test_a_real_process_as_psutil_sees_it(child):
 
 @pytest.mark.parametrize(("sampling", "local", "pid_shift"), [(False, True, 0), (True, False, 0), (True, True, 1)])
 def test_nothing_is_kept_when_switched_off_or_of_a_process_that_is_not_the_client(child, sampling, local, pid_shift):
-    source, stream = HostSource(sampling, sysfs=lay_out("sys", BOARD)), stream_of(child.pid + pid_shift)
+    Path("proc").symlink_to("/proc")
+    source, stream = HostSource(sampling, lay_out("sys", BOARD)), stream_of(child.pid + pid_shift)
     watch = source.watch(child.pid, local)
     source.sample()
     watch.publish(stream)
