@@ -15,7 +15,6 @@ from gatord_py import limits
 from gatord_py.errors import ProtocolError
 from gatord_py.frozen import frozen
 from gatord_py.wire.fields import BIG, LITTLE, WORD, Offsets, Order, Records, Schema, dtype_of, gather, u32
-from gatord_py.wire.rhythm import Rhythm
 
 MAGIC = 0x45495434
 HEADER_BYTES = 8
@@ -46,9 +45,6 @@ class PacketType(IntEnum):
     PERIODIC_CAPTURE = _type(3, 0)
     PRE_JOB_CAPTURE = _type(3, 8)
     POST_JOB_CAPTURE = _type(3, 9)
-
-
-_FEWEST_STUDIED_PACKETS = 256  # for fewer, a plain walk is quicker than looking for a rhythm
 
 
 @cache
@@ -129,12 +125,6 @@ def _header(order: Order) -> struct.Struct:
     return struct.Struct(order + "".join(field.subcon.fmtstr[1] for field in header_schema(order).subcons))
 
 
-def _rhythm_of(frames: Frames) -> Rhythm | None:
-    # Counter captures keep their own time, and fall anywhere in the cycle.
-    regular = frames.types != PacketType.PERIODIC_CAPTURE.value
-    return Rhythm.of(frames.headers.view(np.uint64)[regular], np.diff(frames.bounds)[regular])
-
-
 class Framer:
     """Cuts a stream into packets. With no `order`, the stream is a client's and its magic word tells."""
 
@@ -143,7 +133,6 @@ class Framer:
         self.offset = 0  # of the first byte that is not yet part of a whole packet
         self._held = bytearray()
         self._needed = HEADER_BYTES if order else OPENING_BYTES
-        self._rhythm: Rhythm | None = None  # for as long as it pays
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The packets that `chunk` completes, then `ProtocolError` if a header is bad."""
@@ -160,17 +149,9 @@ class Framer:
         order = self.order = self.order or detect_order(data)
         unpack, size, limit = _header(order).unpack_from, len(data), limits.PACKET_BYTES
         bounds, start, fault = array("q", [0]), 0, None
-        rhythm = self._rhythm
         try:
             while (end := start + HEADER_BYTES) <= size:
                 word, length = unpack(data, start)
-                if rhythm and word >> TYPE_SHIFT != PacketType.PERIODIC_CAPTURE:
-                    ends = rhythm.follow(data, start)
-                    rhythm = rhythm if rhythm.pays else None
-                    if len(ends):
-                        bounds.frombytes(ends.tobytes())
-                        start = bounds[-1]
-                        continue
                 end += length if length <= limit else self._flagged_length(word, length, start)
                 if end > size:
                     break
@@ -179,7 +160,6 @@ class Framer:
             fault = error.cause, error.offset  # the error itself would keep this frame, and the chunk, alive
         frames = Frames(data, self.offset, np.frombuffer(bounds, np.int64), order)
         self.offset += start
-        self._rhythm = rhythm or (_rhythm_of(frames) if len(frames) >= _FEWEST_STUDIED_PACKETS else None)
         self._held, self._needed = bytearray(data[start:]), end - start
         if frames:
             yield frames
