@@ -12,6 +12,7 @@ from gatord_py.sources.armnn.counters import CounterReader
 from gatord_py.sources.armnn.guid_sequence import GuidSequence
 from gatord_py.sources.armnn.loss import assess_loss
 from gatord_py.sources.armnn.processes import Processes, Read
+from gatord_py.sources.armnn.steady_state import SteadyState
 from gatord_py.sources.armnn.timeline import Timeline
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.wire.legacy import is_old
@@ -51,6 +52,7 @@ class StreamReader:
         self._clock = WrappingClock(stream)
         # Replaced when the metadata, which comes first, says which process this is.
         self.timeline = Timeline(stream, GuidSequence(), self._clock, source.model.retention)
+        self._steady = SteadyState(self.timeline)
         self.next_stream_at: int | None = None  # where `feed` met the start of another stream, and stopped
         self._source = source
         self._read = read
@@ -61,7 +63,7 @@ class StreamReader:
     @property
     def mid_inference(self) -> bool:
         """Whether the client has begun an inference whose end has not arrived."""
-        return self.timeline.mid_inference
+        return self._steady.mid_inference
 
     @property
     def newest_guid(self) -> int:
@@ -120,6 +122,7 @@ class StreamReader:
             with self.faults():
                 self.decoder.close()
         with self.faults():
+            self._steady.forget()
             self.timeline.close()
         self._source.model.close_stream(self.stream)
         # A process's streams share one GUID sequence, so this one's end settles the others' gaps too.
@@ -138,6 +141,7 @@ class StreamReader:
             stream.process = first.stream.process
             stream.process.streams.append(stream.id)
             self.timeline = Timeline(stream, first.timeline.sequence, self._clock, self._source.model.retention)
+            self._steady = SteadyState(self.timeline)
 
     def _repeat_metadata(self, packet: wire.StreamMetadata) -> None:
         """A client repeats its metadata until it is acknowledged. Only another client changes it."""
@@ -170,11 +174,12 @@ class StreamReader:
 
     def add_timeline_directory(self, _: wire.TimelineDirectory) -> None:
         self._check_same_stream()
+        self._steady.forget()
         self.timeline.announce()
 
     def add_timeline_messages(self, packet: wire.TimelineMessages) -> None:
         self._repeated_metadata_at = None
-        self.timeline.add(packet)
+        self._steady.add(packet)
 
     def add_unknown(self, packet: wire.UnknownPacket) -> None:
         self.stream.unknown_packets[packet.family, packet.id] += packet.count

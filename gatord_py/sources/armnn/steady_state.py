@@ -7,7 +7,6 @@ cuts fall and what is matched change the cost and never the outcome.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
@@ -15,10 +14,9 @@ from gatord_py.model.tables import Ints
 from gatord_py.sources.armnn.batch import column
 from gatord_py.sources.armnn.completed import Completed, merged
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
-from gatord_py.sources.armnn.inference_tracker import InferenceTracker
-from gatord_py.sources.armnn.labels import Labels
 from gatord_py.sources.armnn.patterns import Matches, Pattern, Repeated, pattern_of
-from gatord_py.sources.armnn.structure import Description, Structure
+from gatord_py.sources.armnn.structure import Description
+from gatord_py.sources.armnn.timeline import Timeline
 from gatord_py.sources.armnn.workloads import KEPT_PER_LAYER
 from gatord_py.wire import LITTLE, TimelineMessages
 from gatord_py.wire.fields import WORD, Buffer, gather
@@ -34,16 +32,11 @@ _AT_START = np.zeros(1, np.int64)
 
 
 class SteadyState:
-    def __init__(
-        self,
-        labels: Labels,
-        structure: Structure,
-        tracker: InferenceTracker,
-        join: Callable[[TimelineMessages], list[Completed]],
-        repeat: Callable[[Repeated], None],
-    ) -> None:
-        self._labels, self._structure, self._tracker = labels, structure, tracker
-        self._join, self._repeat = join, repeat
+    """Stands in front of a timeline, and takes all its messages."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._labels, self._structure = timeline.labels, timeline.structure
         self._patterns: list[Pattern] = []  # newest first
         self._held: TimelineMessages | None = None  # the start of a repeat, until the rest arrives
         self._joined: TimelineMessages | None = None  # the start of a stretch that was not held, to learn from
@@ -51,20 +44,23 @@ class SteadyState:
 
     @property
     def mid_inference(self) -> bool:
-        return self._held is not None
+        return self._held is not None or self._timeline.mid_inference
 
     def forget(self) -> None:
         """Hand on what is held, and start afresh."""
         held, self._held, self._joined, self._patterns = self._held, None, None, []
         if held:
-            self._join(held)
+            self._timeline.join(held)
 
     def add(self, messages: TimelineMessages) -> None:
+        if not self._timeline.allows_repeats(messages):
+            self._timeline.join(messages)
+            return
         codec = messages.codec
         # A packet that is not whole words is malformed.
         if codec.order != LITTLE or "relationship" not in codec.by_kind or (messages.stops - messages.heads & 3).any():
             self.forget()
-            self._join(messages)
+            self._timeline.join(messages)
             return
         packets, self._held = messages.packed(self._held), None
         # A fault is left for the decoder to find again, and to report at its place in the stream.
@@ -77,7 +73,7 @@ class SteadyState:
         stretches, tail = len(cuts) - 1, packets.part(int(cuts[-1]), packets.packets)
         done, hold, at_end = 0, False, False
         while not at_end:
-            if done < stretches and self._tracker.idle:
+            if done < stretches and self._timeline.tracker.idle:
                 done += self._take_repeats(packets.data, offsets[done:])
             upto = min(int(offsets.searchsorted(offsets[done] + self._piece_bytes)), stretches)
             at_end = upto == stretches
@@ -85,7 +81,7 @@ class SteadyState:
             first, last = int(cuts[done]), packets.packets if at_end and not hold else int(cuts[upto])
             if first < last:
                 piece = packets.part(first, last)
-                completed = self._join(piece)
+                completed = self._timeline.join(piece)
                 if piece.fault:
                     return False
                 self._learn(packets, cuts[done : upto + 1], completed)
@@ -144,7 +140,8 @@ class SteadyState:
                 by_network[pattern.result.description].append(pattern.completed(guids, times))
                 messages.update({kind: each * taken for kind, each in pattern.messages.items()})
                 latest_time = max(latest_time, int(times[:, -1].max()))
-        self._repeat(Repeated([merged(parts) for parts in by_network.values()], firsts, lasts, messages, latest_time))
+        completed = [merged(parts) for parts in by_network.values()]
+        self._timeline.repeat(Repeated(completed, firsts, lasts, messages, latest_time))
         if count == len(offsets) - 1 or offsets[count] - offsets[0] > 2 * _SHORTEST_PIECE:
             self._piece_bytes = _SHORTEST_PIECE
         return count

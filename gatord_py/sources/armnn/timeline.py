@@ -1,9 +1,7 @@
 """One stream's timeline: routes each batch of messages to the inferences or to the structure."""
 
-import weakref
 from collections import OrderedDict
 from dataclasses import fields
-from functools import partial
 
 import numpy as np
 
@@ -20,7 +18,6 @@ from gatord_py.sources.armnn.labels import Labels
 from gatord_py.sources.armnn.notices import Notices
 from gatord_py.sources.armnn.old_graph import OLD_COSTS, OldGraph
 from gatord_py.sources.armnn.patterns import Repeated
-from gatord_py.sources.armnn.steady_state import SteadyState
 from gatord_py.sources.armnn.structure import Structure
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.wire import LinkKind, TimelineMessages
@@ -42,10 +39,6 @@ class Timeline:
         self.latest_time = NONE
         self._counts = stream.messages
         self._clock = clock
-        # A cycle would keep a departed stream's tables in memory until the next full collection.
-        weakly = weakref.proxy(self)
-        join, repeat = partial(Timeline._join, weakly), partial(Timeline._repeat, weakly)
-        self._steady = SteadyState(self.labels, self.structure, self.tracker, join, repeat)
         self._old: OldGraph | None = None
         self._unlinked: OrderedDict[int, tuple[int, int]] = OrderedDict()
         self._announced = False
@@ -54,30 +47,26 @@ class Timeline:
 
     @property
     def mid_inference(self) -> bool:
-        return self._steady.mid_inference or self.tracker.mid_inference
+        return self.tracker.mid_inference
 
     def announce(self) -> None:
         """A directory arrived. It comes with each activation, so the timeline may have been off till now."""
-        self._steady.forget()
         self._announced, self._maybe_off_since = True, self.progress.newest
 
-    def add(self, messages: TimelineMessages) -> None:
+    def allows_repeats(self, messages: TimelineMessages) -> bool:
+        """Take a first look at each batch. False if all of it must go to `join`."""
         if self._old is None and not messages.codec.has_roles:
             self._old, self.tracker.costs = OldGraph(self.labels), OLD_COSTS
         self._clock.examine(messages)
-        if self._old or self._clock.may_wrap:
-            self._join(messages)
-        else:
-            self._steady.add(messages)
+        return not (self._old or self._clock.may_wrap)
 
     def close(self) -> None:
-        self._steady.forget()
         if self._old:
             self._add(self._with_true_times(self._old.flush(), None), EMPTY)
         self.progress.open = False
         self.tracker.close(self.progress.newest)
 
-    def _join(self, messages: TimelineMessages) -> list[Completed]:
+    def join(self, messages: TimelineMessages) -> list[Completed]:
         """The general way, which takes any messages at all. Returns the inferences that they completed."""
         for kind in fields(self._counts):
             self._count(kind.name, len(getattr(messages, kind.name)))
@@ -92,8 +81,8 @@ class Timeline:
             self.notices.read(messages, batch.events.time, self._clock)
         return self._add(batch, declared)
 
-    def _repeat(self, repeated: Repeated) -> None:
-        """Inferences that `_join` would have found complete, had it been given their packets."""
+    def repeat(self, repeated: Repeated) -> None:
+        """Inferences that `join` would have found complete, had it been given their packets."""
         for kind, count in repeated.messages.items():
             self._count(kind, count)
         self.sequence.guids.fill_each(repeated.first_guids, repeated.last_guids + 1)

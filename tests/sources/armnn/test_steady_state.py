@@ -29,13 +29,13 @@ def by_the_general_join(data, size):
 
 def share_joined(data, size):
     """The stream, and how much of it the general join was given."""
-    sizes, join = [], Timeline._join
+    sizes, join = [], Timeline.join
 
     def counted(timeline, messages):
         sizes.append(int((messages.stops - messages.heads).sum()))
         return join(timeline, messages)
 
-    with mock.patch.object(Timeline, "_join", counted):
+    with mock.patch.object(Timeline, "join", counted):
         return decoded(data, size), sum(sizes) / len(data)
 
 
