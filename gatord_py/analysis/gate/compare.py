@@ -88,33 +88,15 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         for a, b in pairs
     ]
 
-    unusable = [reason for side in sides if (reason := too_lossy(side.streams, f"The {side.name} capture"))]
-    unusable += [f"The {side.name} capture has no complete inference" for side in sides if not side.groups]
-    if not unusable and not pairs:
-        unusable.append("The two captures have no network in common")
-    unfair = before.run_count == after.run_count == 1 and after.disturbed and not before.disturbed
-    if unfair and criteria.threshold is None and any(network.regressed for network in networks):
-        unusable.append("The only new run was slower, but it was disturbed")
-    paired = {group for pair in pairs for group in pair}
-    paired |= {
-        each for side in sides for each in side.groups if isinstance(each, Frame) and paired.issuperset(each.parts)
-    }
-    doubts = [
-        f"{_title(group)} of the base capture has no match in the new one"
-        for group in before.groups
-        if pairs and group not in paired
-    ]
+    unmatched_base, unmatched_new = _unmatched(sides, pairs)
+    unusable = _why_unusable(before, after, networks, criteria)
+    doubts = [f"{_title(group)} of the base capture has no match in the new one" for group in unmatched_base]
     doubts += [_doubt(network) for network in networks if network.verdict == CANNOT_TELL]
+    verdict = CANNOT_TELL if unusable else _verdict(networks, in_doubt=bool(doubts))
 
-    if not unusable and any(network.regressed for network in networks):
-        verdict = SLOWER
-    elif unusable or doubts:
-        verdict = CANNOT_TELL
-    else:
-        verdict = FASTER if any(network.verdict == FASTER for network in networks) else SAME
     notes = [flaw for side in sides for flaw in flaws(side.streams, f"The {side.name} capture")]
     notes += _disturbance_notes(sides, quiet_only)
-    notes += [f"{_title(each)} is new, and is not judged." for each in after.groups if each not in paired and pairs]
+    notes += [f"{_title(each)} is new, and is not judged." for each in unmatched_new]
     notes += _method_notes(pairs, networks, criteria)
     return Comparison(
         SCHEMA,
@@ -127,6 +109,38 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         max(len(side.disturbed) for side in sides),
         new.manifest.window,
     )
+
+
+def _unmatched(sides: Sequence[_Evidence], pairs: list[Pair]) -> list[list[NetworkGroup]]:
+    """What each side has that the other lacks. A frame counts as matched if all its parts are."""
+    paired = {group for pair in pairs for group in pair}
+
+    def is_matched(group: NetworkGroup) -> bool:
+        return group in paired or (isinstance(group, Frame) and paired.issuperset(group.parts))
+
+    return [[group for group in side.groups if pairs and not is_matched(group)] for side in sides]
+
+
+def _why_unusable(before: _Evidence, after: _Evidence, networks: list[NetworkChange], criteria: Criteria) -> list[str]:
+    """The reasons for which these captures can give no verdict, whatever their figures."""
+    sides = before, after
+    reasons = [reason for side in sides if (reason := too_lossy(side.streams, f"The {side.name} capture"))]
+    reasons += [f"The {side.name} capture has no complete inference" for side in sides if not side.groups]
+    if not reasons and not networks:
+        reasons.append("The two captures have no network in common")
+    unfair = before.run_count == after.run_count == 1 and after.disturbed and not before.disturbed
+    if unfair and criteria.threshold is None and any(network.regressed for network in networks):
+        reasons.append("The only new run was slower, but it was disturbed")
+    return reasons
+
+
+def _verdict(networks: list[NetworkChange], in_doubt: bool) -> str:
+    """One network that is clearly slower outweighs any doubt about the others."""
+    if any(network.regressed for network in networks):
+        return SLOWER
+    if in_doubt:
+        return CANNOT_TELL
+    return FASTER if any(network.verdict == FASTER for network in networks) else SAME
 
 
 def _network(base: RunFigures, new: RunFigures, criteria: Criteria, risk: float) -> NetworkChange:
