@@ -15,7 +15,8 @@ import pytest
 from gatord_py import Server, limits
 from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.errors import UsageError
-from gatord_py.server.states import TRANSITIONS, Event, State
+from gatord_py.server.client import Client
+from gatord_py.server.states import State
 from tests import synthetic
 from tests.good_stream import GOOD, good_streams
 from tests.packets import ACK, NPU, is_drained, receive
@@ -37,9 +38,28 @@ def server_threads():
     return [each.name for each in threading.enumerate() if each.name.startswith("gatord-")]
 
 
-def test_every_state_can_be_reached_and_leads_to_the_end():
-    assert {state for row in TRANSITIONS.values() for state in row.values()} | {State.OPENING} == set(State)
-    assert all(TRANSITIONS[state][Event.STREAM_ENDED] is State.CLOSED for state in set(State) - {State.CLOSED})
+async def test_clients_pass_through_every_state_and_all_reach_the_end(monkeypatch):
+    lives, handle = {}, Client.handle
+
+    def noting(client, event):
+        life = lives.setdefault(client, [client.state])
+        handle(client, event)
+        life += [client.state] if client.state is not life[-1] else []
+
+    monkeypatch.setattr(Client, "handle", noting)
+    with ExitStack() as sockets:
+        async with Server(socket=(name := socket_name())) as server:
+            await asyncio.to_thread(play, name, GOOD)
+            _silent, running = (sockets.enter_context(connect(name)) for _ in range(2))
+            running.sendall(synthetic.metadata())
+            await server.wait_for(lambda model: [bool(each.metadata) for each in model.streams].count(True) == 2)
+            await server.wait_for(lambda model: model.streams[0].closed)
+    assert sorted(" ".join(state.name for state in life) for life in lives.values()) == [
+        "OPENING OPENING_LATE RELEASED CLOSED",
+        "OPENING STREAMING CLOSED",
+        "OPENING STREAMING SWITCHED_OFF RELEASED CLOSED",
+    ]
+    assert {state for life in lives.values() for state in life} == set(State)
 
 
 @pytest.mark.parametrize("options", [["--echo"], ["--log-format", "json"]], ids=["output", "log"])

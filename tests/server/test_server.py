@@ -209,7 +209,7 @@ async def test_a_live_client_is_switched_off_before_it_is_closed_on(caplog):
 
 
 async def test_a_client_that_will_not_go_quiet_is_never_closed_on():
-    errors, stop = [], threading.Event()
+    errors, sent, stop = [], [], threading.Event()
 
     def chatter():
         with connect(name) as client:
@@ -217,14 +217,19 @@ async def test_a_client_that_will_not_go_quiet_is_never_closed_on():
                 client.sendall(OPENING)
                 while not stop.wait(0.002):
                     client.sendall(synthetic.packet(3, 0, bytes(8 + 6 * 500)))
+                    sent.append(6 * 500)
             except OSError as error:
                 errors.append(error)
 
     async with Server(socket=(name := socket_name())) as server:
-        (thread := threading.Thread(target=chatter)).start()
+        (thread := threading.Thread(target=chatter, daemon=True)).start()
         await server.wait_for(lambda model: model.streams)
-    await asyncio.sleep(1)
-    stop.set()
+    # More than a socket holds, so somebody must still be reading.
+    enough = sum(sent) + 4 * int(Path("/proc/sys/net/core/wmem_default").read_text())
+    try:
+        eventually(lambda: errors or sum(sent) > enough, 60)
+    finally:
+        stop.set()
     thread.join()
     assert errors == []
 

@@ -79,7 +79,9 @@ def test_columns_can_be_chosen_and_sorted_by():
 
 @pytest.mark.parametrize("key", FIGURES)
 def test_the_column_that_rows_are_sorted_by_is_shown(key):
-    assert key == "count" or COLUMNS[key].heading in line_of(shown(with_facts(), sort=key), "layer")
+    program = with_facts()
+    program.stream.networks[0].executions["layer"][-1] = 0  # a count that every row shares is a note, and no column
+    assert COLUMNS[key].heading in line_of(shown(program, sort=key), "layer")
 
 
 def test_csv_and_json_have_every_column():
