@@ -1,0 +1,16 @@
+"""The commands that build.sh makes."""
+
+import pytest
+
+from tests.arm.test_emulated import ROOTS
+from tests.support import need
+
+
+def execute_network(architecture):
+    """The path of ExecuteNetwork for "amd64", which has GpuAcc, or "arm64", which has CpuAcc."""
+    if architecture == "arm64":
+        need("qemu-aarch64")
+    root = ROOTS / f"execute-{architecture}"
+    if not (root / "built").exists():
+        pytest.skip(f"needs tests/execute_network/build.sh {ROOTS}")
+    return root / "ExecuteNetwork"
