@@ -68,12 +68,24 @@ class Graph:
         self.add("FULLY_CONNECTED", weights, self.weights(classes), shape=[1, classes], options="FullyConnectedOptions")
         self.softmax("Identity")
 
-    def save(self, path):
-        Path(path).write_bytes(_flatbuffer(self))
+    def dense(self, units, source=None, dtype=None, **more):
+        source = self.last if source is None else source
+        *rows, depth = self.shape(source)
+        inputs = [source, self.weights(units, depth, dtype=dtype), self.weights(units)]
+        return self.add("FULLY_CONNECTED", inputs=inputs, shape=[*rows, units], options="FullyConnectedOptions", **more)
+
+    def open_batch(self):
+        """As converters leave it: the first size of every tensor but the constants is for the application to choose."""
+        self.tensors = [(*each[:4], None if each[3] else [-1, *each[0][1:]]) for each in self.tensors]
+        return self
+
+    def save(self, path, *others, old_codes=True):
+        """With `others`, each graph is a signature, named after its place."""
+        Path(path).write_bytes(_flatbuffer([self, *others], old_codes))
         return Path(path)
 
 
-def _flatbuffer(graph):
+def _flatbuffer(graphs, old_codes):
     builder = flatbuffers.Builder()
 
     def table(name, **fields):
@@ -91,27 +103,43 @@ def _flatbuffer(graph):
     def ints(items):
         return builder.CreateNumpyVector(np.array(items, "<i4"))
 
-    buffers, tensors, operators = [table("Buffer")], [], []
-    for shape, name, dtype, data, signature in graph.tensors:
-        fields = {"Shape": ints(shape), "Name": builder.CreateString(name)}
-        if data:
-            buffers.append(table("Buffer", Data=builder.CreateByteVector(data)))
-            fields["Buffer"] = len(buffers) - 1
-        if signature:
-            fields["ShapeSignature"] = ints(signature)
-        tensors.append(table("Tensor", Type=getattr(tflite.TensorType, dtype.upper()), **fields))
-    kinds = list(dict.fromkeys(kind for kind, *_ in graph.operators))
-    for kind, inputs, output, options, settings in graph.operators:
-        fields = {"OpcodeIndex": kinds.index(kind), "Inputs": ints(inputs), "Outputs": ints([output])}
-        if options:
-            fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, options)
-            fields["BuiltinOptions"] = table(options, **settings)
-        operators.append(table("Operator", **fields))
-    numbers = [getattr(tflite.BuiltinOperator, kind) for kind in kinds]
-    codes = [table("OperatorCode", DeprecatedBuiltinCode=min(number, 127), BuiltinCode=number) for number in numbers]
-    ends = {"Inputs": ints([0]), "Outputs": ints([graph.last])}
-    subgraph = table("SubGraph", Tensors=tables(tensors), Operators=tables(operators), **ends)
-    parts = {"OperatorCodes": tables(codes), "Subgraphs": tables([subgraph]), "Buffers": tables(buffers)}
+    def subgraph(graph):
+        tensors, operators = [], []
+        for shape, name, dtype, data, signature in graph.tensors:
+            fields = {"Shape": ints(shape), "Name": builder.CreateString(name)}
+            if data:
+                buffers.append(table("Buffer", Data=builder.CreateByteVector(data)))
+                fields["Buffer"] = len(buffers) - 1
+            if signature:
+                fields["ShapeSignature"] = ints(signature)
+            tensors.append(table("Tensor", Type=getattr(tflite.TensorType, dtype.upper()), **fields))
+        for kind, inputs, output, options, settings in graph.operators:
+            fields = {"OpcodeIndex": kinds.index(kind), "Inputs": ints(inputs), "Outputs": ints([output])}
+            if options:
+                fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, options)
+                fields["BuiltinOptions"] = table(options, **settings)
+            operators.append(table("Operator", **fields))
+        ends = {"Inputs": ints([0]), "Outputs": ints([graph.last])}
+        return table("SubGraph", Tensors=tables(tensors), Operators=tables(operators), **ends)
+
+    def signature(place, graph):
+        inputs, outputs = (
+            tables([table("TensorMap", Name=builder.CreateString(name), TensorIndex=tensor)])
+            for name, tensor in (("input", 0), ("output", graph.last))
+        )
+        key = builder.CreateString(f"signature{place}")
+        return table("SignatureDef", Inputs=inputs, Outputs=outputs, SignatureKey=key, SubgraphIndex=place)
+
+    buffers = [table("Buffer")]
+    kinds = list(dict.fromkeys(kind for graph in graphs for kind, *_ in graph.operators))
+    subgraphs = tables(list(map(subgraph, graphs)))
+    codes = [
+        table("OperatorCode", DeprecatedBuiltinCode=min(number, 127) if old_codes else 0, BuiltinCode=number)
+        for number in (getattr(tflite.BuiltinOperator, kind) for kind in kinds)
+    ]
+    parts = {"OperatorCodes": tables(codes), "Subgraphs": subgraphs, "Buffers": tables(buffers)}
+    if graphs[1:]:
+        parts["SignatureDefs"] = tables([signature(place, graph) for place, graph in enumerate(graphs)])
     builder.Finish(table("Model", Version=3, **parts), b"TFL3")
     return builder.Output()
 
@@ -129,6 +157,16 @@ def small_cnn(path, channels=8):
     graph.conv(channels, activation="RELU", name="net/first/Relu")
     graph.conv(4, (1, 1), name="net/second/BiasAdd")
     return graph.save(path)
+
+
+def lstm():
+    """20 steps of 24 features through 32 units, and a dense layer."""
+    graph = Graph([1, 20, 24])
+    gates = [graph.weights(32, depth) for depth in (24, 32) for _ in range(4)]
+    biases, states = [graph.weights(32) for _ in range(4)], [graph.tensor([1, 32]) for _ in range(2)]
+    graph.add("UNIDIRECTIONAL_SEQUENCE_LSTM", *gates, -1, -1, -1, *biases, -1, -1, *states, shape=[1, 20, 32])
+    graph.dense(4, name="output")
+    return graph
 
 
 def kws(channels=64):

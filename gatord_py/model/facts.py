@@ -1,7 +1,6 @@
 """What a model file says of a network and its layers."""
 
 from dataclasses import field
-from math import prod
 
 from gatord_py.frozen import frozen
 
@@ -44,19 +43,6 @@ class SourceModel:
     sha256: str
     left_to_tflite: list[SourceOperator] = field(default_factory=list)  # by the delegate, so in no network
     partitions: int = 1  # how many networks were made of it
-
-
-def multiply_accumulates(kind: str, weights: Shape, data: Shape, output: Shape) -> int | None:
-    """The work of a convolution or a matrix product, given TFLite's name for it and TFLite's layout of weights."""
-    if not weights:
-        return None
-    if kind in ("CONV_2D", "FULLY_CONNECTED"):  # output channels first
-        return prod(output) * prod(weights[1:])
-    if kind in ("DEPTHWISE_CONV_2D", "CONV_3D"):  # output channels last
-        return prod(output) * prod(weights[:-1])
-    if kind in ("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"):  # every input value meets the weights of its channel
-        return prod(data) * prod(weights[:-1])
-    return None
 
 
 def shape_text(shape: Shape) -> str:

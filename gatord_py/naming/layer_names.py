@@ -25,6 +25,7 @@ Role = Literal[
     "conversion",  # between two floating-point types
 ]
 OTHER, ACTIVATION, CONSTANT, COPY = "other", "Activation", "Constant", "MemCopy"
+SEQUENCE_LSTM = "UnidirectionalSequenceLSTM"
 
 _DELEGATE_ACTIVATIONS = "ReLu BoundedReLu Sigmoid TanH LeakyReLu Elu HardSwish Gelu SoftReLu Linear"
 _SPELT_ALIKE = """
@@ -54,7 +55,7 @@ _DELEGATE_OPS = {
     "SqDiff": "SquaredDifference",
     "Stack": "Pack",
     "TransposeConvolution2d": "TransposeConv",
-    "UnidirectionalSequenceLstm": "UnidirectionalSequenceLSTM",
+    "UnidirectionalSequenceLstm": SEQUENCE_LSTM,
 }
 # A workload's type is a layer type, but for these.
 _WORKLOAD_OPS = _DELEGATE_OPS | {
@@ -88,7 +89,10 @@ _COPY = re.compile(r"\[ (.*?) \(\d+\) -> (.*) \(\d+\) \]", re.DOTALL)
 _CONVERSION = re.compile(r"convert_([a-z]+\d+)_to_([a-z]+\d+)-\d+-(.*)", re.DOTALL)
 _RESHAPE = re.compile(r"Reshape_for:(.*?)(?:-\d+)?", re.DOTALL)
 _MOVED = re.compile(r"(?:moved_up-|as_reshape-)+(.+)", re.DOTALL)
-_JOINING = re.compile(r"(fused|folded|merged)-|-(?:into|with)(?=-)")
+# A run of the front end's layers that became one, after 23.08.
+_RUN = re.compile(r"fused(?:-\w+:[\w:]+){3,4}")
+_CLAMP = re.compile(r"replaced-([^-]+)-([^-]+)-with-BoundedRelu")
+_JOINING = re.compile(r"(fused|folded|merged|replaced)-|-(?:into|with)(?=-)")
 _LONGEST_READ = 1000  # bounds the depth of the reading; no optimiser's name comes near it
 
 
@@ -164,6 +168,11 @@ def read_name(name: str) -> LayerName:
     if found := _MOVED.fullmatch(name):
         moved = read_name(found[1])
         return LayerName(name, f"{moved.readable} (moved)", moved.operators)
+    if _RUN.fullmatch(name):
+        first, *others = map(read_name, name.split("-")[1:])
+        return _with_work_added(name, first, [operator for other in others for operator in other.operators])
+    if found := _CLAMP.fullmatch(name):
+        return _with_work_added(name, read_name(found[1]), read_name(found[2]).operators)
     return _joined(name) or _front_end(name)
 
 
@@ -172,14 +181,24 @@ def read_layers(layers: Sequence[Layer]) -> list[LayerName]:
     names = [read_name(layer.name) for layer in layers]
     producers = {source for layer in layers for source in layer.inputs}
     taken = {each.index for name in names for each in name.operators if each.role == "operator"}
+    parsed = any(name.main.subgraph is not None or name.raw.startswith("Constant:") for name in names)
     for layer, name in zip(layers, names, strict=True):
-        if name.op == OTHER and bool(layer.inputs) != (layer.index in producers):
+        if parsed and name.raw == "<Unnamed>" and layer.inputs and layer.index in producers:
+            names[layer.index] = _parsed_lstm(layer)
+        elif name.op == OTHER and bool(layer.inputs) != (layer.index in producers):
             role: Role = "output" if layer.inputs else "input"
             readable = role if name.raw == "<Unnamed>" else name.raw
             names[layer.index] = _single(Operator(role.title(), name.raw, role), readable)
         elif name.role == "activation" and name.from_delegate and name.main.index not in taken:
             names[layer.index] = _single(replace(name.main, role="operator"))
     return names
+
+
+def _parsed_lstm(layer: Layer) -> LayerName:
+    """The one kind of layer that the parser does not name. Only the model file knows its index."""
+    index = layer.facts.operator_index if layer.facts else None
+    operator = Operator(SEQUENCE_LSTM, layer.name, index=index, subgraph=0)
+    return _single(operator, SEQUENCE_LSTM if index is None else f"{SEQUENCE_LSTM}:0:{index}")
 
 
 def _single(operator: Operator, readable: str | None = None) -> LayerName:
@@ -196,14 +215,19 @@ def _joined(name: str) -> LayerName | None:
         if depth == 0:
             first, second = read_name(name[opening.end() : word.start()]), read_name(name[word.end() + 1 :])
             main, added = (first, second) if opening[1] == "merged" else (second, first)
-            # An activation with an index of its own is a whole operator of the model.
-            others = [
-                replace(each, role="operator") if each.role == "activation" and each.index != main.main.index else each
-                for each in added.operators
-            ]
-            suffix = "".join(f" +{each.function or (each.name if each.op == OTHER else each.op)}" for each in others)
-            return LayerName(name, main.readable + suffix, (*main.operators, *others))
+            return _with_work_added(name, main, added.operators)
     return None
+
+
+def _with_work_added(name: str, main: LayerName, added: Sequence[Operator]) -> LayerName:
+    # An activation with an index of its own is a whole operator of the model.
+    indices = {each.index for each in (main.main, *added) if each.role == "operator"} | {main.main.index}
+    others = [
+        replace(each, role="operator") if each.role == "activation" and each.index not in indices else each
+        for each in added
+    ]
+    suffix = "".join(f" +{each.function or (each.name if each.op == OTHER else each.op)}" for each in others)
+    return LayerName(name, main.readable + suffix, (*main.operators, *others))
 
 
 def _front_end(name: str) -> LayerName:

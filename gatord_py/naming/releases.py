@@ -12,9 +12,14 @@ _BY_ABI = {
     "25.0": "21.05",
     "26.0": "21.08",
     "27.0": "21.11",
+    "28": "22.02",
+    "29": "22.05",
+    "30": "22.08",
+    "31": "22.11",
+    "32": "23.02",
     "33.0": "23.08",
     "33.1": "24.02",
-    "35.0": "25.02",
+    "35.0": "25.02 or later",
 }
 
 
@@ -22,4 +27,5 @@ def release_name(software: str) -> str:
     """`Arm NN 20.08` for `Armnn 22.0`. The software string of any other client is left as it is."""
     if not (found := re.fullmatch(r"Armnn ([\d.]+)", software)):
         return software
-    return f"Arm NN {_BY_ABI[found[1]]}" if found[1] in _BY_ABI else f"Arm NN with ABI {found[1]}"
+    release = _BY_ABI.get(found[1]) or _BY_ABI.get(found[1].partition(".")[0])
+    return f"Arm NN {release}" if release else f"Arm NN with ABI {found[1]}"

@@ -4,6 +4,7 @@ import pytest
 
 import gatord_py
 from gatord_py.naming.layer_names import read_layers, read_name
+from gatord_py.naming.releases import release_name
 from tests.support import DATA
 
 FOLDED = "fused-Conv2D:0:1:RELU6-into-folded-Pad:0:0-into-Conv2D:0:1"
@@ -39,6 +40,16 @@ FOLDED = "fused-Conv2D:0:1:RELU6-into-folded-Pad:0:0-into-Conv2D:0:1"
             "merged-merged-Reshape:0:1-with-Squeeze:0:2-with-Reshape:0:3",
             "Reshape:0:1 +Squeeze +Reshape",
             [("Reshape", 1, "operator"), ("Squeeze", 2, "operator"), ("Reshape", 3, "operator")],
+        ),
+        (
+            "fused-Add:0:3-Mul:0:4-Add:0:5-Add:0:5:RELU",
+            "Add:0:3 +Mul +Add +RELU",
+            [("Add", 3, "operator"), ("Mul", 4, "operator"), ("Add", 5, "operator"), ("Activation", 5, "activation")],
+        ),
+        (
+            "fused-replaced-Maximum:0:1-Minimum:0:2-with-BoundedRelu-into-Conv2D:0:0",
+            "Conv2D:0:0 +Maximum +Minimum",
+            [("Conv2D", 0, "operator"), ("Maximum", 1, "operator"), ("Minimum", 2, "operator")],
         ),
         ("fused-my-relu-into-my-conv", "my-conv +my-relu", [("other", None, "operator")] * 2),
         ("as_reshape-moved_up-Transpose:0:9", "Transpose:0:9 (moved)", [("Transpose", 9, "operator")]),
@@ -86,3 +97,11 @@ def test_a_glob_finds_every_convolution(file, convolutions):
     names = names_in(file)
     assert sum(name.matches("Conv2D:*") for name in names) == convolutions
     assert "other" not in {name.op for name in names}
+
+
+@pytest.mark.parametrize(
+    ("abi", "release"),
+    [("28.0", "22.02"), ("32.1", "23.02"), ("33.1", "24.02"), ("35.0", "25.02 or later"), ("34.0", "with ABI 34.0")],
+)
+def test_a_release_is_named_from_its_abi(abi, release):
+    assert release_name(f"Armnn {abi}") == f"Arm NN {release}"

@@ -3,7 +3,8 @@
 import re
 from math import prod
 
-from gatord_py.model.facts import LayerFacts, Shape, multiply_accumulates
+from gatord_py.model.facts import LayerFacts, Shape
+from gatord_py.naming.operator_facts import multiply_accumulates
 from gatord_py.sources.builtin.tree import Node
 
 _TYPES = {
@@ -12,6 +13,7 @@ _TYPES = {
     "Signed32": ("int32", 4), "Signed64": ("int64", 8),
 }  # fmt: skip
 _WEIGHTED = re.compile(r"(?:Neon|Cl|Ref)(Convolution2d|DepthwiseConvolution|FullyConnected)")
+_LSTM_INPUTS = 3
 _MOST_DIMENSIONS, _MOST_ELEMENTS = 6, 1 << 31  # no tensor of Arm NN's has more
 
 
@@ -47,6 +49,10 @@ def _facts(entry: Node) -> LayerFacts:
         channels_first = weighted[1] == "Convolution2d" and entry.fields.get("DataLayout") == "NCHW"
         if weighted[1] != "FullyConnected":
             kernel = weights[2:4] if channels_first else weights[1:3]
+    elif "BatchMatMul" in entry.fields.get("Name", "") and inputs:
+        macs = _product_macs(_shape(inputs[0]), _shape(output))
+    elif "CifgEnabled" in entry.fields and len(inputs) >= _LSTM_INPUTS:
+        macs = _lstm_macs(entry.fields, *map(_shape, inputs[:_LSTM_INPUTS]))
     return LayerFacts(
         input_shapes=[_shape(tensor) for tensor in inputs],
         output_shape=_shape(output) or None,
@@ -56,6 +62,21 @@ def _facts(entry: Node) -> LayerFacts:
         macs=macs,
         parameter_bytes=parameter_bytes,
     )
+
+
+def _product_macs(first: Shape, output: Shape) -> int | None:
+    """The profile does not say truly which way round the first matrix is. Its side that the output lacks is summed."""
+    if min(len(first), len(output)) < 2 or not output[-2]:
+        return None
+    return prod(output) * (first[-2] * first[-1] // output[-2])
+
+
+def _lstm_macs(fields: dict[str, str], data: Shape, state: Shape, cell: Shape) -> int | None:
+    if not (data and state and cell):
+        return None
+    gates = 3 if fields["CifgEnabled"] == "true" else 4
+    projection = cell[-1] * state[-1] if fields.get("ProjectionEnabled") == "true" else 0
+    return prod(data[:-1]) * (gates * cell[-1] * (data[-1] + state[-1]) + projection)
 
 
 def _macs(workload: str, weights: Shape, data: Shape, output: Shape) -> int | None:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gatord_py.model import Network, Stream
 from gatord_py.model.facts import LayerFacts, SourceModel, SourceOperator
-from gatord_py.sources.tflite.fit import MisfitError, NamedLayers, facts_of
+from gatord_py.naming.layer_facts import NamedLayers
+from gatord_py.naming.tflite_kinds import LAYOUT_KINDS, REDUCING_KINDS
+from gatord_py.sources.tflite.fit import MisfitError, facts_of
 from gatord_py.sources.tflite.graph import ModelGraph
-from gatord_py.sources.tflite.kinds import LAYOUT_KINDS, REDUCING_KINDS
 
 _Parts = list[tuple[Network, NamedLayers]]  # all the networks that were made from one model
 _Facts = list[list[LayerFacts | None]]  # of each layer of each of them
@@ -24,7 +25,7 @@ def join(streams: Iterable[Stream], graphs: Sequence[ModelGraph]) -> dict[str, s
             try:
                 if known and known.sha256 != graph.sha256:
                     raise MisfitError(f"it was recorded with {known.name}, which has other contents")
-                fitting.append((graph, [facts_of(layers, graph) for _, layers in parts]))
+                fitting.append(_fitting_subgraph(parts, graph))
             except MisfitError as error:
                 reasons.setdefault(graph.sha256, str(error))
         if len(fitting) == 1:
@@ -38,6 +39,26 @@ def join(streams: Iterable[Stream], graphs: Sequence[ModelGraph]) -> dict[str, s
         for graph in distinct
         if graph.sha256 not in used
     }
+
+
+def _fitting_subgraph(parts: _Parts, graph: ModelGraph) -> tuple[ModelGraph, _Facts]:
+    """The delegate does not say which subgraph it was given. If several fit, only what they agree on is known."""
+    fitting, misfits = [], []
+    for subgraph in graph.subgraphs() if parts[0][1].delegated else [graph]:
+        try:
+            fitting.append((subgraph, [facts_of(layers, subgraph) for _, layers in parts]))
+        except MisfitError as error:
+            misfits.append(error)
+    if not fitting:
+        raise misfits[0]
+    by_part = zip(*(facts for _, facts in fitting), strict=True)
+    return fitting[0][0], [list(map(_agreed, zip(*of_part, strict=True))) for of_part in by_part]
+
+
+def _agreed(candidates: Sequence[LayerFacts | None]) -> LayerFacts | None:
+    first, *others = (vars(each or LayerFacts()) for each in candidates)
+    agreed = {name: value for name, value in first.items() if all(other[name] == value for other in others)}
+    return LayerFacts(**agreed) if all(candidates) else None
 
 
 def _loaded_models(stream: Stream) -> Iterator[_Parts]:

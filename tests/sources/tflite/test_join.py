@@ -2,10 +2,11 @@ import pytest
 
 import gatord_py
 from gatord_py.model import Layer, Model, Network, StreamInfo
+from gatord_py.naming.layer_names import read_layers
 from gatord_py.sources.tflite.join import join
 from gatord_py.sources.tflite.reader import read_model
 from tests.support import DATA
-from tests.tiny_model import Graph, delegated, kws, mixed, resnet
+from tests.tiny_model import Graph, delegated, kws, lstm, mixed, resnet
 
 # Those of MLPerf Tiny's own files, whose graphs these are.
 KWS_MACS, RESNET_MACS = 2_656_768, 12_501_632
@@ -112,6 +113,43 @@ def test_a_model_that_does_not_fit_gives_no_fact(joined, stream, graph, reason):
 def test_two_models_of_one_graph_are_not_chosen_between(joined):
     (network,), misfits = joined("kws-23.08", kws(64), kws(32))
     assert network.source_model is None and "0.tflite and 1.tflite fit the same network" in misfits[0]
+
+
+def test_one_added_reshape_may_feed_several_operators(joined):
+    graph = Graph([1, 4, 8])
+    graph.add("ADD", inputs=[graph.dense(8, 0), graph.dense(8, 0)])
+    model = chain("<Unnamed>", "ReshapeInput:0", "FullyConnected:0", "FullyConnected:1", "Add:2", "<Unnamed>")
+    layers = model.networks[0].layers
+    layers[3].inputs, layers[4].inputs = [1], [2, 3]
+    assert not joined(model, graph)[1] and layers[3].facts.macs == 4 * 8 * 8
+
+
+def test_the_parsers_unnamed_layer_is_the_lstm(joined):
+    (network,), misfits = joined(chain("input", "<Unnamed>", "FullyConnected:0:1", "output"), lstm())
+    assert not misfits and (network.layers[1].facts.operator_index, network.layers[1].facts.macs) == (0, 143_360)
+    assert read_layers(network.layers)[1].readable == "UnidirectionalSequenceLSTM:0:0"
+
+
+def test_only_what_the_signatures_that_fit_agree_on_is_known(tmp_path):
+    small, large, other = Graph([1, 8, 8, 8]), Graph([1, 32, 32, 8]), Graph([1, 5])
+    small.conv(16), large.conv(16), other.softmax()
+    file = read_model(small.save(tmp_path / "m.tflite", large, other))
+    either, last = (chain("<Unnamed>", name, "<Unnamed>") for name in ("Convolution2d:0", "Softmax:0"))
+    assert not join(either.streams, [file]) and not join(last.streams, [file])
+    conv = either.networks[0].layers[1].facts
+    assert (conv.kernel, conv.output_shape, conv.macs) == ([3, 3], None, None)
+    assert last.networks[0].layers[1].facts.output_shape == [1, 5]
+
+
+def test_operators_that_later_releases_join_still_fit(joined):
+    graph = Graph([1, 4, 4, 2])
+    graph.conv(2)
+    for kind in ("MAXIMUM", "MINIMUM", "BROADCAST_TO", "ADD", "MUL", "ADD"):
+        graph.add(kind, graph.weights(1))
+    names = "fused-replaced-Maximum:1-Minimum:2-with-BoundedRelu-into-Convolution2d:0", "fused-Add:4-Mul:5-Add:6"
+    (network,), misfits = joined(chain("<Unnamed>", *names, "<Unnamed>"), graph)
+    assert not misfits and not network.source_model.left_to_tflite
+    assert [layer.facts.operator_index for layer in network.layers[1:3]] == [0, 4]
 
 
 def test_layers_between_conversions_are_float16(joined):

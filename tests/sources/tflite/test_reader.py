@@ -7,7 +7,7 @@ from gatord_py.errors import UsageError
 from gatord_py.model.facts import LayerFacts
 from gatord_py.sources.tflite import reader
 from gatord_py.sources.tflite.reader import read_model
-from tests.tiny_model import Graph, kws, mixed
+from tests.tiny_model import Graph, kws, lstm, mixed
 
 
 def facts(graph, tmp_path):
@@ -32,6 +32,27 @@ def test_the_work_of_rarer_operators(tmp_path):
     graph.add("BATCH_MATMUL", graph.weights(8, 2), shape=[1, 8, 7, 2], options="BatchMatMulOptions", AdjX=True)
     graph.add("FULLY_CONNECTED", graph.weights(9, 2), -1, shape=[56, 9])
     assert [each.macs for each in facts(graph, tmp_path)] == [16 * 3 * 4 * 5, 64 * 5 * 7, 56 * 8 * 2, 56 * 2 * 9]
+
+
+def test_an_lstm_applies_each_matrix_in_each_step(tmp_path):
+    assert facts(lstm(), tmp_path)[0].macs == 143_360
+
+
+def test_an_operator_code_may_be_in_the_newer_field_alone(tmp_path):
+    graph = Graph([1, 8])
+    graph.add("QUANTIZE")
+    assert read_model(graph.save(tmp_path / "m.tflite", old_codes=False)).operators[0].kind == "QUANTIZE"
+
+
+def test_an_open_first_size_is_not_always_the_batch(tmp_path):
+    graph = Graph([1, 14, 14, 32])
+    graph.add("RESHAPE", graph.numbers([-1, 32]), shape=[1, 32])
+    graph.dense(32)
+    graph.softmax()
+    graph.add("CONCATENATION", graph.last)
+    _, dense, softmax, doubled = facts(graph.open_batch(), tmp_path)
+    assert (dense.input_shapes, dense.output_shape, dense.macs) == ([[196, 32]], [196, 32], 200_704)
+    assert (softmax.output_shape, doubled.output_shape) == ([196, 32], None)
 
 
 def test_packed_weights_belong_to_the_operator_that_uses_them(tmp_path):

@@ -1,10 +1,9 @@
 """Which layers Arm NN makes of which TFLite operators."""
 
 from gatord_py.naming.layer_names import ACTIVATION, Operator
-from gatord_py.sources.tflite.graph import GraphOperator
 
 # The optimiser moves, merges and removes these, so neither their place nor their absence says anything.
-LAYOUT_KINDS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE")
+LAYOUT_KINDS = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "BROADCAST_TO")
 REDUCING_KINDS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
 
 # A layer's `op` is its operator's kind, but for case and underscores. These kinds can have another.
@@ -39,10 +38,10 @@ def is_activation(piece: Operator, kind: str | None) -> bool:
     return _alike(kind, piece.function) or _alike(_OTHER_FUNCTIONS.get(kind, kind), piece.function)
 
 
-def does_the_work_of(piece: Operator, operator: GraphOperator) -> bool:
+def does_the_work_of(piece: Operator, kind: str) -> bool:
     """Whether a piece of a layer's work is the operator itself, and not something that was added around it."""
     if piece.op == ACTIVATION:
-        return is_activation(piece, operator.kind)
+        return is_activation(piece, kind)
     if piece.op == "StandIn":  # the parser's placeholder for any operator that it does not know
         return True
-    return _alike(operator.kind, piece.op) or piece.op == _OTHER_OPS.get(operator.kind)
+    return _alike(kind, piece.op) or piece.op == _OTHER_OPS.get(kind)
