@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from gatord_py.capture.format import layout, plain_data, segment
+from gatord_py.capture.format.keys import Machine
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest, entry
-from gatord_py.capture.format.plain_data import TablePath
-from gatord_py.capture.format.segment import Rows, Segment, Summary
+from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
+from gatord_py.capture.format.stored_tables import tables_of
 from gatord_py.capture.reading.raw import CHUNK_BYTES, Progress, RawStream
 from gatord_py.capture.reading.stored_table import PIECE_ROWS, pieces
 from gatord_py.capture.reading.window_cut import extent_of
-from gatord_py.capture.writing.segment_maker import MACHINE, Machine, network_part, stream_summary, summarise
+from gatord_py.capture.writing.segment_maker import MACHINE, network_part, stream_summary, summarise
 from gatord_py.model import Entity, Model, Network, Process, Stream
 from gatord_py.model.tables import Table
 
@@ -110,26 +111,23 @@ def _segment(summary: Summary, parts: dict[str, Any], tables: Tables) -> Segment
 def _network_tables(network: Network) -> Iterator[Tables]:
     """An inference and its executions are always in one segment."""
     part, inferences, executions = network_part(network), network.inferences, network.executions
+    keyed = {each.table: each for each in tables_of(network, (part,))}
     edges = np.append(0, np.cumsum(inferences["executions"], dtype=np.int64))
     step = max(PIECE_ROWS * len(inferences) // max(len(inferences) + len(executions), 1), 1)
     for first in range(0, len(inferences), step):
         last = min(first + step, len(inferences))
         tables: Tables = {
-            (part, "inferences"): _rows(inferences, slice(first, last)),
-            (part, "executions"): _rows(executions, slice(int(edges[first]), int(edges[last]))),
+            keyed[inferences].path: keyed[inferences].rows(first, last),
+            keyed[executions].path: keyed[executions].rows(int(edges[first]), int(edges[last])),
         }
         yield {path: rows for path, rows in tables.items() if len(rows)}
     yield from _tables(network, part, but=(inferences, executions))
 
 
 def _tables(holder: Any, part: str, but: tuple[Table, ...] = ()) -> Iterator[Tables]:
-    for path, table in plain_data.tables_of(holder, (part,)):
-        if table not in but:
-            yield from ({path: _rows(table, rows)} for rows in pieces(table))
-
-
-def _rows(table: Table, rows: slice) -> Rows:
-    return Rows(rows.start, {name: table[name][rows] for name in table.names})
+    for each in tables_of(holder, (part,)):
+        if each.table not in but:
+            yield from ({each.path: each.rows(rows.start, rows.stop)} for rows in pieces(each.table))
 
 
 def _write_raw(archive: zipfile.ZipFile, name: str, raw: RawStream, advance: Progress) -> None:

@@ -3,22 +3,16 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gatord_py.capture.format import plain_data
 from gatord_py.errors import CaptureError, UsageError
-from gatord_py.frozen import frozen
 from gatord_py.model import Model, Stream
 from gatord_py.sources.tflite.graph import ModelGraph, begins_as_model
 from gatord_py.sources.tflite.join import join
 
 if TYPE_CHECKING:
     from gatord_py.capture.writing.writer import CaptureWriter
-
-
-@frozen
-class _Kept:
-    models: list[ModelGraph]
 
 
 def read_models(paths: Sequence[Path]) -> list[ModelGraph]:
@@ -46,7 +40,7 @@ def _file_name(run: int) -> str:
 
 def keep_models(writer: "CaptureWriter", run: int, graphs: Sequence[ModelGraph]) -> None:
     if graphs:
-        writer.attach(_file_name(run), plain_data.to_json(plain_data.dump(_Kept(list(graphs)))))
+        writer.attach(_file_name(run), plain_data.to_json({"models": plain_data.dump(graphs, list[ModelGraph])}))
     else:  # a run that recorded nothing leaves its number to the next
         (writer.path / _file_name(run)).unlink(missing_ok=True)
 
@@ -59,7 +53,9 @@ def apply(model: Model, files: dict[str, bytes]) -> None:
         if data := files.get(name):
             try:
                 if data not in graphs:
-                    graphs[data] = plain_data.load(_Kept, json.loads(data)).models
+                    graphs[data] = plain_data.load(
+                        list[ModelGraph], plain_data.load(dict[str, Any], json.loads(data)).get("models")
+                    )
                 join([stream], graphs[data])
             except (ValueError, IndexError, RecursionError) as error:
                 raise CaptureError(f"{name} is damaged: {error}") from error

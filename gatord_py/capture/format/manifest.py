@@ -14,7 +14,7 @@ from gatord_py.errors import CaptureError
 from gatord_py.model import StreamInfo
 
 FILE_NAME = "manifest.json"
-FORMAT = 2
+FORMAT = 3
 
 _LATEST_TIME = 1 << 32  # in Unix time, the year 2106
 _NUMBER = (int, float)

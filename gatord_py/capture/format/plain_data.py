@@ -1,39 +1,19 @@
 """The model's dataclasses as JSON values, and back.
 
-Everything follows from the annotations of their fields, so a new field is stored with no new code. Tables are stored
-apart, as columns: `tables_of` finds them, and `put_table` puts them back.
+`keys.KEYS` says which fields are stored, and under which keys. Tables are stored apart, as columns.
 """
 
-import copy
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-import numpy as np
-
-from gatord_py.model import Process, Stream
-from gatord_py.model.tables import Table, Totals
+from gatord_py.capture.format.keys import KEYS, Columns
 
 T = TypeVar("T")
-TablePath = tuple[str, ...]  # the fields that lead to a table; within a dict of tables, the key as JSON
 
-# Each of these is stored as a part of its own, or says only how one model holds its streams.
-_APART: dict[type, set[str]] = {
-    Stream: {
-        "process",
-        "machine",
-        "clock",
-        "networks",
-        "entities",
-        "retired",
-        "retired_networks",
-        "retired_inferences",
-    },
-    Process: {"streams"},
-}
 _SCALARS: dict[object, tuple[type, ...]] = {int: (int,), float: (int, float), str: (str,), bool: (bool,)}
 _LARGEST_INT = 1 << 128  # above any sum of 64-bit numbers, and far below what overflows a float
 
@@ -44,7 +24,7 @@ def to_json(value: Any) -> bytes:
 
 def dump(value: Any, hint: Any = None) -> Any:
     """A copy of all but the tables, as JSON values. It shares no list or dict with the model."""
-    return _dumper(hint or _class_of(value))(value)
+    return _dumper(hint or _as_it_is(type(value)))(value)
 
 
 def load(kind: type[T], data: Any) -> T:
@@ -53,87 +33,27 @@ def load(kind: type[T], data: Any) -> T:
     return loaded
 
 
-def tables_of(holder: Any, path: TablePath = ()) -> Iterator[tuple[TablePath, Table]]:
-    for name in _table_fields(_class_of(holder)):
-        value = getattr(holder, name)
-        if isinstance(value, Table):
-            yield (*path, name), value
-        elif isinstance(value, dict):
-            yield from (((*path, name, _key_text(key)), table) for key, table in value.items())
-        elif value is not None:
-            yield from tables_of(value, (*path, name))
-
-
-def put_table(holder: Any, path: TablePath, make: Callable[[Table | None], Table]) -> None:
-    """`make` is given the empty table that is there, if any. A path that this release does not know is passed over."""
-    name, hint = path[0], _table_fields(_class_of(holder)).get(path[0])
-    if hint is Table and len(path) == 1:
-        setattr(holder, name, make(getattr(holder, name)))
-    elif hint is None or len(path) == 1 or (value := getattr(holder, name)) is None:
-        return
-    elif isinstance(value, dict):
-        key = _loader(_arguments(hint)[0])(json.loads(path[1]))
-        value[key] = make(value[key] if hasattr(value, "__missing__") else None)
-    else:
-        put_table(value, path[1:], make)
-
-
-def with_tables(holder: T, change: Callable[[Table], Table]) -> T:
-    """A copy in which each table has been changed. It shares its plain fields with `holder`."""
-    changed = copy.copy(holder)
-    for name in _table_fields(_class_of(holder)):
-        value = getattr(holder, name)
-        if isinstance(value, Table):
-            setattr(changed, name, change(value))
-        elif isinstance(value, dict):
-            setattr(changed, name, type(value)({key: change(table) for key, table in value.items()}))
-        elif value is not None:
-            setattr(changed, name, with_tables(value, change))
-    return changed
-
-
-def _class_of(value: object) -> Any:
-    return type(value)
-
-
-@lru_cache(maxsize=4096)
-def _key_text(key: Any) -> str:
-    return to_json(key).decode()
+def rows_of(kind: type) -> dict[str, str | Columns]:
+    """The fields of the format's own classes are their keys."""
+    if kind.__module__.startswith(f"{__package__}.") and kind not in KEYS:
+        return {each.name: each.name for each in fields(kind)}
+    for base in kind.__mro__:
+        if base in KEYS:
+            return KEYS[base]
+    raise TypeError(f"{kind.__name__} has no rows in the table of stored keys")
 
 
 @cache
-def _hints(kind: type) -> dict[str, Any]:
-    """The fields that are stored. Totals and arrays are worked out again from the tables."""
+def plain_fields(kind: type) -> dict[str, tuple[str, Any]]:
+    """By stored key, the name and annotation of each field that is not a table."""
     hints = get_type_hints(kind)
-    names = [each.name for each in fields(kind) if each.init and each.name not in _APART.get(kind, ())]
-    return {
-        name: hints[name]
-        for name in names
-        if not name.startswith("_") and hints[name] is not Totals and not _is_array(hints[name])
-    }
+    return {key: (row, hints[row]) for key, row in rows_of(kind).items() if isinstance(row, str)}
 
 
-def _is_array(hint: Any) -> bool:
-    origin = get_origin(hint)
-    return origin is np.ndarray or get_origin(getattr(origin, "__value__", None)) is np.ndarray
-
-
-@cache
-def _table_fields(kind: type) -> dict[str, Any]:
-    """The fields that are a table, a dict of tables, or a dataclass with such a field."""
-    found = {name: _choices(hint)[0] for name, hint in _hints(kind).items()}
-    return {
-        name: hint for name, hint in found.items() if _is_tables(hint) or (_is_dataclass(hint) and _table_fields(hint))
-    }
-
-
-@cache
-def _plain_fields(kind: type) -> dict[str, Any]:
-    return {name: hint for name, hint in _hints(kind).items() if not _is_tables(hint)}
-
-
-def _is_tables(hint: Any) -> bool:
-    return hint is Table or (_is_a(hint, dict) and _arguments(hint)[-1] is Table)
+def dataclass_of(hint: Any) -> type | None:
+    """The class of a field that holds one dataclass, or None."""
+    only: type = _choices(hint)[0]
+    return only if _is_dataclass(only) else None
 
 
 def _is_dataclass(hint: Any) -> bool:
@@ -175,8 +95,8 @@ def _dumper(hint: Any) -> Callable[[Any], Any]:
     if (only := _choices(hint)[0]) is not hint:
         return lambda value: None if value is None else _dumper(only)(value)
     if _is_dataclass(hint):
-        steps = [(name, _dumper(each)) for name, each in _plain_fields(hint).items()]
-        return lambda value: {name: step(getattr(value, name)) for name, step in steps}
+        steps = [(key, name, _dumper(each)) for key, (name, each) in plain_fields(hint).items()]
+        return lambda value: {key: step(getattr(value, name)) for key, name, step in steps}
     if _is_a(hint, dict):
         key, item = map(_dumper, (*_arguments(hint), int)[:2])  # a Counter's values are ints
         if _arguments(hint)[0] is str:
@@ -185,8 +105,8 @@ def _dumper(hint: Any) -> Callable[[Any], Any]:
     if _is_a(hint, tuple) and ... not in _arguments(hint):
         places = list(map(_dumper, _arguments(hint)))
         return lambda value: [step(each) for step, each in zip(places, value, strict=True)]
-    if _is_a(hint, list | tuple | set | frozenset) and not _is_tables(inner := _arguments(hint)[0]):
-        element = _dumper(inner)
+    if _is_a(hint, list | tuple | set | frozenset):
+        element = _dumper(_arguments(hint)[0])
         return list if element is _as_it_is else lambda value: list(map(element, value))
     raise TypeError(f"a field of type {hint} cannot be stored in a capture")
 
@@ -218,17 +138,19 @@ def _loader(hint: Any) -> Callable[[Any], Any]:
 
 def _dataclass_loader(kind: Any) -> Callable[[Any], Any]:
     """A field that is absent, or null where it cannot be, takes its default."""
-    steps = {name: (_loader(hint), NoneType in get_args(hint)) for name, hint in _plain_fields(kind).items()}
+    steps = {key: (name, _loader(hint), NoneType in get_args(hint)) for key, (name, hint) in plain_fields(kind).items()}
     required = {each.name for each in fields(kind) if each.init and each.default is each.default_factory is MISSING}
 
     def load_fields(data: Any) -> Any:
         values = {}
-        for name, value in _expect((dict,), data).items():
-            if name in steps and (value is not None or steps[name][1]):
+        for key, value in _expect((dict,), data).items():
+            if key in steps:
+                name, step, nullable = steps[key]
                 try:
-                    values[name] = steps[name][0](value)
+                    if value is not None or nullable:
+                        values[name] = step(value)
                 except ValueError as error:
-                    raise ValueError(f"{name!r}: {error}") from None
+                    raise ValueError(f"{key!r}: {error}") from None
         if missing := required - values.keys():
             raise ValueError(f"{min(missing)!r} is missing")
         return kind(**values)

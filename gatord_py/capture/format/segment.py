@@ -12,7 +12,6 @@ import numpy as np
 
 from gatord_py.capture.format import packing, plain_data
 from gatord_py.capture.format.packing import Column, Packing
-from gatord_py.capture.format.plain_data import TablePath
 from gatord_py.frozen import frozen
 
 MAGIC = b"GPS2"
@@ -23,6 +22,7 @@ _CONTENTS_BYTES = 256 << 20
 _LISTED_ROWS = 32  # so few take less room, and less time, as JSON
 
 Range = tuple[int, int]
+TablePath = tuple[str, ...]  # the name of a part, and the stored keys that lead from it to a table
 
 
 @dataclass

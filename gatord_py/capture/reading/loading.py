@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gatord_py import limits
-from gatord_py.capture.format import plain_data
+from gatord_py.capture.format import stored_tables
+from gatord_py.capture.format.keys import Columns, Machine
 from gatord_py.capture.format.packing import fits_64_bits
-from gatord_py.capture.format.plain_data import TablePath
-from gatord_py.capture.format.segment import Range
+from gatord_py.capture.format.segment import Range, TablePath
 from gatord_py.capture.format.segment_file import StoredRows
 from gatord_py.capture.reading.stored_stream import Blocks, StoredStream
 from gatord_py.capture.reading.stored_table import StoredTable
 from gatord_py.capture.reading.totals import recount_counters, recount_network
-from gatord_py.capture.writing.segment_maker import MACHINE, Machine
+from gatord_py.capture.writing.segment_maker import MACHINE
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Network, Process, Stream
 from gatord_py.model.tables import NONE, Table
@@ -80,7 +80,7 @@ class Loader:
             room -= table.rows if table.path != _INFERENCES else 0
             on_disk = room < 0 and table.path != _INFERENCES
             try:
-                plain_data.put_table(table.holder, table.path, partial(_table, table.blocks, on_disk))
+                stored_tables.put_table(table.holder, table.path, partial(_table, table.blocks, on_disk))
             except (ValueError, RecursionError) as error:
                 raise CaptureError(f"{table.blocks[0].file.path} holds a table that cannot be read: {error}") from error
         for stream in self._streams:
@@ -97,8 +97,8 @@ class Loader:
             gathered.setdefault(path, []).extend(rows)
 
 
-def _table(rows: list[StoredRows], on_disk: bool, empty: Table | None) -> Table:
-    table = StoredTable(rows, empty)
+def _table(rows: list[StoredRows], on_disk: bool, empty: Table, columns: Columns) -> Table:
+    table = StoredTable(rows, empty, columns)
     return table if on_disk else table.in_memory()
 
 

@@ -10,8 +10,7 @@ from weakref import WeakSet
 
 from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.layout import StreamFiles
-from gatord_py.capture.format.plain_data import TablePath
-from gatord_py.capture.format.segment import Range, coalesced, spanning
+from gatord_py.capture.format.segment import Range, TablePath, coalesced, spanning
 from gatord_py.capture.format.segment_file import ChangedError, SegmentFile, StoredRows, StoredSegment
 from gatord_py.model import Entity, Network, Process, Stream, StreamInfo
 from gatord_py.model.clock import Clock

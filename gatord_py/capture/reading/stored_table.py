@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from gatord_py.capture.format.keys import Columns
 from gatord_py.capture.format.packing import Column
 from gatord_py.capture.format.segment_file import StoredRows
 from gatord_py.errors import CaptureError
@@ -19,18 +20,16 @@ _LARGEST_SAMPLE = 2.0**80  # the kernel counts in 64 bits, and a unit such as a 
 class StoredTable(Table):
     """Its columns read only what is asked of them. It cannot be added to."""
 
-    def __init__(self, blocks: Sequence[StoredRows], empty: Table | None) -> None:
-        """`empty` gives the columns' types. One that an earlier release did not store reads as zeros."""
+    def __init__(self, blocks: Sequence[StoredRows], empty: Table, columns: Columns) -> None:
+        """`empty` gives the columns' types."""
         super().__init__()
         self.blocks = blocks
         self.edges = np.cumsum([0, *(block.entry.rows for block in blocks)])
         self.rows = range(self.edges[-1])
-        self._empty = empty
+        self._empty, self._row = empty, columns
+        self._keys = {name: key for key, name in columns.columns.items()}
         self._latest: dict[str, tuple[int, Column]] = {}  # one slice usually ends in the block in which the next begins
-        if empty is not None and empty.names:
-            self.dtypes = {name: empty[name].dtype for name in empty.names}
-        else:
-            self.dtypes = {name: blocks[0].column(name).dtype for name in blocks[0].names}
+        self.dtypes = {name: empty[name].dtype for name in empty.names}
 
     @property
     def names(self) -> list[str]:
@@ -43,7 +42,7 @@ class StoredTable(Table):
         return StoredColumn(self, name)
 
     def part(self, first: int, last: int) -> "StoredTable":
-        part = StoredTable(self.blocks, self._empty)
+        part = StoredTable(self.blocks, self._empty, self._row)
         part.rows = self.rows[first:last]
         return part
 
@@ -51,9 +50,12 @@ class StoredTable(Table):
         """One block of one column."""
         if (latest := self._latest.get(name)) and latest[0] == number:
             return latest[1]
-        block = self.blocks[number]
+        block, key = self.blocks[number], self._keys[name]
         try:
-            column = block.column(name) if name in block.names else np.zeros(block.entry.rows, self.dtypes[name])
+            if key in block.names:
+                column = block.column(key)
+            else:
+                column = np.full(block.entry.rows, self._row.absent.get(key, 0), self.dtypes[name])
             if column.dtype.kind == "f" and not (np.abs(column) < _LARGEST_SAMPLE).all():
                 raise ValueError("it holds a value that nothing could have measured")
         except ValueError as error:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.format.segment import Range, spanning
 from gatord_py.capture.reading.stored_table import pieces, rows_of
 from gatord_py.capture.reading.totals import recount_counters, recount_network
 from gatord_py.capture.reading.window import Window
 from gatord_py.capture.reading.window_times import Ends, Extent, format_unix
-from gatord_py.capture.writing.segment_maker import Machine, time_column, with_ancestors
+from gatord_py.capture.writing.segment_maker import time_column, with_ancestors
 from gatord_py.errors import UsageError
 from gatord_py.model import Model, Network, Process, Stream
 from gatord_py.model.tables import Table
+from gatord_py.model.window.each_table import with_tables
 from gatord_py.text import matches, printable
 
 # A series holds a point only every few seconds while its value stands still.
@@ -102,7 +102,7 @@ def cut(model: Model, selection: Selection) -> Model:
         return model
     result = Model()
     result.streams_opened = model.streams_opened
-    result.series = plain_data.with_tables(Machine(model.series), partial(_by_time, selection.host_bounds)).series
+    result.series = with_tables(model.series, partial(_by_time, selection.host_bounds))
     processes: dict[Process, Process] = {}
     for stream, bounds in selection.bounds.items():
         if stream.process not in processes:
@@ -118,11 +118,11 @@ def _cut_process(process: Process, unix: Range | None) -> Process:
     def cut_table(table: Table) -> Table:
         return _by_time(_widened(unix) if table.names == ["time", "value"] else unix, table)
 
-    return replace(plain_data.with_tables(process, cut_table), streams=[])
+    return replace(with_tables(process, cut_table), streams=[])
 
 
 def _cut_stream(stream: Stream, bounds: Range, origin: int) -> Stream:
-    part = plain_data.with_tables(stream, partial(_by_time, bounds))
+    part = with_tables(stream, partial(_by_time, bounds), but=(stream.process, stream.machine, stream.clock))
     part.networks = [_cut_network(network, bounds) for network in stream.networks]
     entities = {entity.guid: entity for entity in stream.entities}
     active = with_ancestors(set(part.entity_events.table["entity"].tolist()), entities)
@@ -149,7 +149,7 @@ def _cut_network(network: Network, bounds: Range) -> Network:
             return _by_row(table, "execution", *rows)
         return _by_row(table, "inference", first, last) if "inference" in table.names else _by_time(bounds, table)
 
-    part = plain_data.with_tables(network, cut_table)
+    part = with_tables(network, cut_table)
     part.earlier_inferences = network.earlier_inferences + inferences.dropped + first if first < last else 0
     recount_network(part)
     return part

@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Container
-from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from gatord_py.capture.format import plain_data
-from gatord_py.capture.format.plain_data import TablePath
-from gatord_py.capture.format.segment import Range, Rows, Segment, Summary, coalesced, spanning
+from gatord_py.capture.format.keys import Machine
+from gatord_py.capture.format.segment import Range, Rows, Segment, Summary, TablePath, coalesced, spanning
+from gatord_py.capture.format.stored_tables import KeyedTable, tables_of
 from gatord_py.model import Entity, Network, Stream
 from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Table
@@ -20,13 +20,6 @@ _FEW_ENTITIES = 100
 _STRADDLING_BYTES = 64 << 10  # Arm NN's packets are of 4 kB at most
 # A window finds its way in a table by one of these columns.
 TIME_COLUMNS = ("start", "time")
-
-
-@dataclass
-class Machine:
-    """The part of a model that belongs to no stream."""
-
-    series: SeriesSet = field(default_factory=SeriesSet)
 
 
 def network_part(network: Network) -> str:
@@ -64,16 +57,17 @@ class NewRows:
     def __init__(self) -> None:
         self._taken: WeakKeyDictionary[Table, int] = WeakKeyDictionary()
 
-    def of(self, table: Table) -> Rows | None:
+    def of(self, keyed: KeyedTable) -> Rows | None:
+        table = keyed.table
         first, end = max(self._taken.get(table, 0), table.dropped), table.dropped + len(table)
         if first == end:
             return None
         self._taken[table] = end
         # A view would keep the whole of a table alive after the model has trimmed it.
-        return Rows(first, {name: table[name][first - table.dropped :].copy() for name in table.names})
+        return Rows(first, {key: table[name][first - table.dropped :].copy() for key, name in keyed.columns.items()})
 
     def of_all(self, holder: Any, part: str) -> dict[TablePath, Rows]:
-        return {path: rows for path, table in plain_data.tables_of(holder, (part,)) if (rows := self.of(table))}
+        return {each.path: rows for each in tables_of(holder, (part,)) if (rows := self.of(each))}
 
     def of_machine(self, series: SeriesSet) -> Segment | None:
         tables = self.of_all(Machine(series), MACHINE)
