@@ -39,7 +39,7 @@ def test_a_damaged_manifest_blocks_neither_reading_nor_recording(text):
 
 def test_a_later_format_and_another_program_s_manifest_are_refused_and_left_alone():
     Path("c").mkdir()
-    for text, cause in (('{"format": 3}', "needs a newer"), ('{"name": "a web page"}', "not a capture's manifest")):
+    for text, cause in (('{"format": 4}', "needs a newer"), ('{"name": "a web page"}', "not a capture's manifest")):
         Path("c/manifest.json").write_text(text)
         with pytest.raises(CaptureError, match=cause):
             gatord_py.open("c")
@@ -111,10 +111,10 @@ def test_whatever_byte_is_damaged_no_figure_is_wrong():
         flip(path, at)
 
 
-def test_the_manifest_says_format_2():
+def test_the_manifest_says_format_3():
     record("c", GOOD)
     manifest = json.loads(Path("c/manifest.json").read_text())
-    assert (manifest["format"], manifest["streams"][0]["file"]) == (2, "stream-0001.bin")
+    assert (manifest["format"], manifest["streams"][0]["file"]) == (3, "stream-0001.bin")
 
 
 def test_a_stream_that_is_still_being_recorded_is_not_taken_for_one_that_was_cut_off():
