@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from gatord_py.analysis.report.build import Report, build_report
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
-from gatord_py.capture.reading import reader, window_cut
+from gatord_py.capture.format.raw_stream import RawStream
+from gatord_py.capture.reading import reader
 from gatord_py.capture.reading.opening import Found, FoundStream
-from gatord_py.capture.reading.raw import RawStream
+from gatord_py.capture.reading.selecting import select
 from gatord_py.capture.reading.window import Window
 from gatord_py.frozen import frozen
 from gatord_py.model import Model, Network, Stream
+from gatord_py.model.window.cut import cut
+from gatord_py.model.window.extent import extent_of
 from gatord_py.units import parse_duration, parse_share
 
 # The gate and the flat tables are imported where they are used, so that a report starts sooner.
@@ -71,8 +74,8 @@ class Capture:
         """The part of this capture that `--since`, `--until` and `--app` would choose."""
         if not (window := Window.of(since, until, app)):
             return self
-        selection = window_cut.select(window, map(window_cut.extent_of, self.streams), self.manifest)
-        return Capture(window_cut.cut(self.model, selection), selection.manifest, self.bytes_of)
+        selection, manifest = select(window, map(extent_of, self.streams), self.manifest)
+        return Capture(cut(self.model, selection), manifest, self.bytes_of)
 
     def report(self, *, since: Time = None, until: Time = None, app: App = None, **options: Any) -> Report:
         """The figures of `gatord-py report`. The other options are warmup, by, sort, top, network and layer."""

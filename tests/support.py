@@ -16,7 +16,7 @@ import pytest
 
 from gatord_py.api import Capture
 from gatord_py.capture.format.manifest import Manifest
-from gatord_py.capture.reading.raw import RawStream
+from gatord_py.capture.format.raw_stream import RawStream
 from gatord_py.model import StreamInfo
 
 ROOT = Path(__file__).parent.parent

@@ -12,7 +12,7 @@ from gatord_py.text import printable
 if TYPE_CHECKING:
     from gatord_py.analysis.protocol.conformance import Conformance
     from gatord_py.analysis.protocol.listing import Block, Item
-    from gatord_py.capture.reading.raw import RawStream
+    from gatord_py.capture.format.raw_stream import RawStream
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Things of a backend's own making, which are not part of a network, and the events in their lives."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -38,3 +39,11 @@ class EntityEvents:
 
     def ends(self, event_class: int) -> bool:
         return self.class_names.get(event_class) == END
+
+
+def with_ancestors(guids: set[Any], entities: dict[int, Entity]) -> set[int]:
+    found: set[int] = set()
+    while guids := (guids & entities.keys()) - found:
+        found |= guids
+        guids = {entities[guid].parent for guid in guids}
+    return found

@@ -38,6 +38,10 @@ class Table:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._columns[name][: self._length]
 
+    def part(self, first: int, last: int) -> "Table":
+        """Some of its rows, as a table of their own. Nothing is copied."""
+        return Table.of({name: self[name][first:last] for name in self.names})
+
     def append(self, **columns: NDArray[Any]) -> None:
         length = self._length + len(next(iter(columns.values())))
         if length == self._length:

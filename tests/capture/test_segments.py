@@ -46,7 +46,7 @@ def test_segments_give_the_same_model_and_report_as_raw_bytes(name):
 @pytest.mark.parametrize("by", ["layer", "op", "thread"])
 def test_tables_that_stay_on_disk_give_the_same_report(monkeypatch, name, by):
     monkeypatch.setattr(loading, "MOST_ROWS_IN_MEMORY", 0)
-    monkeypatch.setattr(stored_table, "PIECE_ROWS", 100)
+    monkeypatch.setattr("gatord_py.model.window.ranges.PIECE_ROWS", 100)
     with recording("c") as made:
         client = made.connect()
         for at in range(0, len(data := recorded(name)), 20_000):

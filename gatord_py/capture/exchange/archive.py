@@ -12,14 +12,14 @@ import numpy as np
 from gatord_py.capture.format import layout, plain_data, segment
 from gatord_py.capture.format.keys import Machine
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest, entry
+from gatord_py.capture.format.parts import MACHINE, network_part, stream_summary, summarise
+from gatord_py.capture.format.raw_stream import CHUNK_BYTES, Progress, RawStream
 from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
 from gatord_py.capture.format.stored_tables import tables_of
-from gatord_py.capture.reading.raw import CHUNK_BYTES, Progress, RawStream
-from gatord_py.capture.reading.stored_table import PIECE_ROWS, pieces
-from gatord_py.capture.reading.window_cut import extent_of
-from gatord_py.capture.writing.segment_maker import MACHINE, network_part, stream_summary, summarise
 from gatord_py.model import Entity, Model, Network, Process, Stream
 from gatord_py.model.tables import Table
+from gatord_py.model.window.extent import extent_of
+from gatord_py.model.window.ranges import PIECE_ROWS, pieces
 
 Tables = dict[TablePath, Rows]
 

@@ -4,17 +4,14 @@ import mmap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from gatord_py.capture.exchange.file_kinds import Recording
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Network
 from gatord_py.sources.builtin.join import join
 from gatord_py.sources.builtin.profile import Profile, read_profiles, setup_lines
 from gatord_py.sources.builtin.streams import model_of
 from gatord_py.sources.builtin.tree import OPENING, Text, as_printed, trees
-
-if TYPE_CHECKING:
-    from gatord_py.capture.writing.writer import CaptureWriter
 
 _TEXT_TABLE = (b"Event Sequence - Name |", b"Event Stats - Name |")
 _HOW_TO_GET_IT = (
@@ -95,7 +92,7 @@ def _file_name(run: int) -> str:
     return f"kernels-{run}.txt"
 
 
-def keep_kernels(writer: "CaptureWriter", run: int, path: Path) -> None:
+def keep_kernels(writer: Recording, run: int, path: Path) -> None:
     """The log around the profiles can hold the application's results, so only its set-up times are kept."""
     with _text_of(path) as text:
         profiles = b"".join(setup_lines(text[log]) + b"{" + text[own] + b"}\n" for _, log, own in trees(text))

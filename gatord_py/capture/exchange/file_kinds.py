@@ -6,12 +6,20 @@ A function is named as `module:function`, and is imported only when there is a f
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model
 
 _HEAD_BYTES = 64 << 10
+
+
+class Recording(Protocol):
+    """A capture that is being written, as a source that keeps a file in it sees it."""
+
+    path: Path
+
+    def attach(self, name: str, data: bytes) -> None: ...
 
 
 class Attachment(NamedTuple):

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from gatord_py.capture.exchange.file_kinds import Recording
 from gatord_py.capture.format import plain_data
 from gatord_py.errors import CaptureError, UsageError
 from gatord_py.model import Model, Stream
 from gatord_py.sources.tflite.graph import ModelGraph, begins_as_model
 from gatord_py.sources.tflite.join import join
-
-if TYPE_CHECKING:
-    from gatord_py.capture.writing.writer import CaptureWriter
 
 
 def read_models(paths: Sequence[Path]) -> list[ModelGraph]:
@@ -38,7 +36,7 @@ def _file_name(run: int) -> str:
     return f"models-{run}.json"
 
 
-def keep_models(writer: "CaptureWriter", run: int, graphs: Sequence[ModelGraph]) -> None:
+def keep_models(writer: Recording, run: int, graphs: Sequence[ModelGraph]) -> None:
     if graphs:
         writer.attach(_file_name(run), plain_data.to_json({"models": plain_data.dump(graphs, list[ModelGraph])}))
     else:  # a run that recorded nothing leaves its number to the next

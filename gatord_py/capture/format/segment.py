@@ -13,6 +13,7 @@ import numpy as np
 from gatord_py.capture.format import packing, plain_data
 from gatord_py.capture.format.packing import Column, Packing
 from gatord_py.frozen import frozen
+from gatord_py.model.window.ranges import Range, coalesced, spanning
 
 MAGIC = b"GPS2"
 # The magic, then the size and CRC-32 of the summary, and then those of the body.
@@ -21,7 +22,6 @@ MOST_ROWS = 1 << 22  # of one table in one segment
 _CONTENTS_BYTES = 256 << 20
 _LISTED_ROWS = 32  # so few take less room, and less time, as JSON
 
-Range = tuple[int, int]
 TablePath = tuple[str, ...]  # the name of a part, and the stored keys that lead from it to a table
 
 
@@ -167,19 +167,3 @@ def merged(segments: Sequence[Segment]) -> Segment:
         divisible=all(each.divisible for each in summaries),
     )
     return Segment(summary, parts, {path: Rows.joined(rows) for path, rows in tables.items()})
-
-
-def spanning(ranges: Sequence[Range | None]) -> Range | None:
-    known = [each for each in ranges if each]
-    return (min(first for first, _ in known), max(last for _, last in known)) if known else None
-
-
-def coalesced(ranges: Sequence[Range]) -> list[Range]:
-    """The same ranges in order, with those that touch made one."""
-    result: list[Range] = []
-    for start, end in sorted(ranges):
-        if result and start <= result[-1][1]:
-            result[-1] = result[-1][0], max(end, result[-1][1])
-        else:
-            result.append((start, end))
-    return result

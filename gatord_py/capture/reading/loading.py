@@ -8,15 +8,16 @@ from gatord_py import limits
 from gatord_py.capture.format import stored_tables
 from gatord_py.capture.format.keys import Columns, Machine
 from gatord_py.capture.format.packing import fits_64_bits
-from gatord_py.capture.format.segment import Range, TablePath
+from gatord_py.capture.format.parts import MACHINE
+from gatord_py.capture.format.segment import TablePath
 from gatord_py.capture.format.segment_file import StoredRows
-from gatord_py.capture.reading.stored_stream import Blocks, StoredStream
+from gatord_py.capture.format.stored_stream import Blocks, StoredStream
 from gatord_py.capture.reading.stored_table import StoredTable
-from gatord_py.capture.reading.totals import recount_counters, recount_network
-from gatord_py.capture.writing.segment_maker import MACHINE
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Network, Process, Stream
 from gatord_py.model.tables import NONE, Table
+from gatord_py.model.window.ranges import Range
+from gatord_py.model.window.totals import recount_counters, recount_network
 
 # The smallest tables are loaded, up to this many rows in all. The rest stay on disk, but for the inferences.
 MOST_ROWS_IN_MEMORY = 2_000_000

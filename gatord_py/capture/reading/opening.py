@@ -8,13 +8,12 @@ from pathlib import Path
 
 from gatord_py.capture.exchange import file_kinds, unpacking
 from gatord_py.capture.exchange.apc import layout as apc
-from gatord_py.capture.format import layout
+from gatord_py.capture.format import layout, raw_pieces
+from gatord_py.capture.format.folder import is_being_recorded, read_folder
 from gatord_py.capture.format.layout import Listed, StreamFiles
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest
-from gatord_py.capture.reading import raw_pieces
-from gatord_py.capture.reading.raw import RawStream
-from gatord_py.capture.reading.stored_stream import StoredStream
-from gatord_py.capture.writing.folder import is_being_recorded, read_folder
+from gatord_py.capture.format.raw_stream import RawStream
+from gatord_py.capture.format.stored_stream import StoredStream
 from gatord_py.errors import CaptureError, ProtocolError
 from gatord_py.model import Model, StreamInfo
 from gatord_py.wire.framing import OPENING_BYTES, detect_order

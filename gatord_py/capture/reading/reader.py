@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 from gatord_py.capture.exchange import file_kinds
 from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.format.raw_stream import Progress, RawStream
 from gatord_py.capture.format.segment_file import ChangedError
 from gatord_py.capture.reading.loading import Loader
 from gatord_py.capture.reading.opening import Found, FoundStream, Location, find, reading
-from gatord_py.capture.reading.raw import Progress, RawStream, decode_streams, process_of
+from gatord_py.capture.reading.raw import decode_streams, process_of
+from gatord_py.capture.reading.selecting import select
 from gatord_py.capture.reading.window import Window
-from gatord_py.capture.reading.window_cut import Selection, cut, extent_of, select
-from gatord_py.capture.reading.window_times import Extent
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Process, Stream
+from gatord_py.model.window.cut import Selection, cut
+from gatord_py.model.window.extent import Extent, extent_of
 
 ShowProgress = Callable[[int], AbstractContextManager[Progress | None]]  # given the bytes to decode
 
@@ -51,8 +53,8 @@ def _read(location: Location, window: Window, progress: ShowProgress | None) -> 
 def read_found(found: Found, window: Window, progress: ShowProgress | None = None) -> Reading:
     manifest = replace(found.manifest, warnings=list(found.manifest.warnings), notes=[])
     if found.model:
-        selection = select(window, map(extent_of, found.model.streams), manifest)
-        return Reading(cut(found.model, selection), selection.manifest, RawStream.none)
+        selection, manifest = select(window, map(extent_of, found.model.streams), manifest)
+        return Reading(cut(found.model, selection), manifest, RawStream.none)
 
     to_decode = _to_decode(found)
     model, origins, decoded_bytes = _streams(found, to_decode, progress)
@@ -60,26 +62,25 @@ def read_found(found: Found, window: Window, progress: ShowProgress | None = Non
         extent_of(stream) if stream in decoded_bytes else Extent(stream, origin.stored.times)
         for stream, origin in origins.items()
     ]
-    selection = select(window, extents, manifest)
+    selection, manifest = select(window, extents, manifest)
     whole = found.folder is not None and file_kinds.need_every_inference(found.folder)
     _load(found, model, origins, set(decoded_bytes), None if whole else selection)
     if len(_to_decode(found)) > len(to_decode):  # damage came to light, in a stream that has its raw bytes
         return read_found(found, window, progress)
 
     for stream, origin in origins.items():
-        _explain(stream, origin, stream in decoded_bytes, selection)
+        if stream in selection.bounds:
+            _explain(stream, origin, stream in decoded_bytes, manifest)
     if found.folder:
-        selection.manifest.warnings.extend(file_kinds.apply_attachments(model, found.folder))
+        manifest.warnings.extend(file_kinds.apply_attachments(model, found.folder))
     for name in found.machine.damaged_files if found.machine else ():
-        selection.manifest.warnings.append(f"{name} is damaged, so some samples of the machine are missing.")
+        manifest.warnings.append(f"{name} is damaged, so some samples of the machine are missing.")
     # A fault part-way is reported with what came before it. Only a capture with nothing readable is an error.
     if model.streams and all(s.error and not (s.counters.directory or s.messages.labels) for s in model.streams):
         raise CaptureError(f"{model.streams[0].info.file}, {model.streams[0].error}")
     by_id = {stream.id: stream for stream in origins}
     return Reading(
-        cut(model, selection),
-        selection.manifest,
-        lambda s: decoded_bytes.get(by_id[s.id]) or origins[by_id[s.id]].raw(),
+        cut(model, selection), manifest, lambda s: decoded_bytes.get(by_id[s.id]) or origins[by_id[s.id]].raw()
     )
 
 
@@ -144,12 +145,10 @@ def _load(
     loader.load()
 
 
-def _explain(stream: Stream, origin: FoundStream, decoded: bool, selection: Selection) -> None:
+def _explain(stream: Stream, origin: FoundStream, decoded: bool, manifest: Manifest) -> None:
     """Say what is missing from a stream's segments, and why."""
-    stored, manifest, name = origin.stored, selection.manifest, origin.info.file
+    stored, name = origin.stored, origin.info.file
     damaged = ", ".join(stored.damaged_files)
-    if stream not in selection.bounds:
-        return
     if decoded and origin.has_all_bytes:
         if damaged:
             manifest.notes.append(f"{damaged} is damaged, so {name} was read from its raw bytes.")

@@ -13,7 +13,6 @@ from gatord_py.capture.format.segment_file import StoredRows
 from gatord_py.errors import CaptureError
 from gatord_py.model.tables import Table
 
-PIECE_ROWS = 250_000
 _LARGEST_SAMPLE = 2.0**80  # the kernel counts in 64 bits, and a unit such as a page multiplies that
 
 
@@ -122,14 +121,3 @@ class StoredColumn(NDArrayOperatorsMixin):
                     rows[order[first:last]] - edges[block]
                 ]
         return result
-
-
-def rows_of(table: Table, first: int, last: int) -> Table:
-    """Some of a table's rows, as a table of their own. Nothing is copied."""
-    if isinstance(table, StoredTable):
-        return table.part(first, last)
-    return Table.of({name: table[name][first:last] for name in table.names})
-
-
-def pieces(table: Table) -> Iterator[slice]:
-    return (slice(first, first + PIECE_ROWS) for first in range(0, len(table), PIECE_ROWS))

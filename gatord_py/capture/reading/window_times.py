@@ -3,56 +3,11 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
 
-import numpy as np
-
-from gatord_py.capture.format.segment import Range, spanning
 from gatord_py.capture.reading.window import Moment, Window
 from gatord_py.errors import UsageError
-from gatord_py.frozen import frozen
-from gatord_py.model import Stream
-from gatord_py.model.clock import Clock
-
-OPEN = 1 << 62  # stands for an end that was not given
-
-
-@frozen
-class Extent:
-    """A stream, which need not have its rows yet."""
-
-    stream: Stream
-    times: Range | None  # of its first and last inference or counter sample, on its own clock
-
-    @cached_property
-    def origin(self) -> int:
-        """What offsets count from: its first inference, or else its first sample."""
-        if self.stream.origin is not None:
-            return self.stream.origin
-        starts = [int(each.inferences["start"][0]) for each in self.stream.networks if len(each.inferences)]
-        return min(starts, default=self.times[0] if self.times else 0)
-
-    @cached_property
-    def clock(self) -> Clock:
-        """Format 1 has no readings, so the stream's first time is taken to be when it connected."""
-        if self.stream.clock.known or not (self.times and self.stream.info.started):
-            return self.stream.clock
-        clock = Clock()
-        clock.add(min(self.times[0], self.origin), round(self.stream.info.started * 1e9))
-        return clock
-
-    @cached_property
-    def unix(self) -> Range | None:
-        if self.times and self.clock.known:
-            return self.to_unix(self.times[0]), self.to_unix(self.times[1])
-        started, ended = self.stream.info.started, self.stream.info.ended
-        return (round(started * 1e9), round((ended or started) * 1e9)) if started else None
-
-    def to_unix(self, own: int) -> int:
-        return own if abs(own) == OPEN else int(self.clock.to_unix(np.array([own]))[0])
-
-    def from_unix(self, unix: int) -> int:
-        return int(self.clock.from_unix(np.array([unix]))[0])
+from gatord_py.model.window.extent import Extent
+from gatord_py.model.window.ranges import OPEN, Range, spanning
 
 
 class Ends:

@@ -1,4 +1,4 @@
-"""What makes a folder a capture, and claiming one to write to."""
+"""Claiming a folder to record to, and deleting a capture."""
 
 import fcntl
 import itertools
@@ -12,11 +12,9 @@ from typing import Literal
 
 from gatord_py.capture.exchange import file_kinds
 from gatord_py.capture.format import layout
-from gatord_py.capture.format.layout import StreamFiles
-from gatord_py.capture.format.manifest import FILE_NAME, DamagedManifestError, Manifest
-from gatord_py.capture.reading.stored_stream import stored_info
+from gatord_py.capture.format.folder import read_folder, try_lock
+from gatord_py.capture.format.manifest import FILE_NAME, Manifest
 from gatord_py.errors import CaptureError
-from gatord_py.model import StreamInfo
 
 log = logging.getLogger("gatord_py")
 
@@ -39,38 +37,6 @@ def fresh_path(parent: Path = Path()) -> Path:
     return path
 
 
-def read_folder(folder: Path) -> tuple[Manifest, dict[str, StreamFiles]]:
-    """The manifest, with any stream that it does not list, and each stream's files."""
-    path, files = folder / FILE_NAME, layout.list_files(folder)[0]
-    names = [name for name in files if name != layout.MACHINE_FILES]
-    if not path.exists() and not any(each.segments for each in files.values()):
-        return Manifest(streams=[StreamInfo(file=each.name) for each in sorted(folder.glob("*.bin"))]), files
-    try:
-        manifest = Manifest.parse(path.read_bytes(), path)
-    except (DamagedManifestError, FileNotFoundError) as error:
-        if not names:
-            raise
-        cause = error if isinstance(error, CaptureError) else f"{path} is missing"
-        manifest = Manifest(warnings=[f"{cause}. The streams are read without it, but its tags are lost."])
-    latest = manifest.streams[-1] if manifest.streams else StreamInfo()
-    for name in set(names) - {info.file for info in manifest.streams}:
-        manifest.streams.append(stored_info(name, files[name]) or StreamInfo(latest.peer, latest.run, file=name))
-    if manifest.rotates:
-        manifest.streams = [info for info in manifest.streams if info.file in files]
-    manifest.streams.sort(key=lambda info: layout.stream_number(str(info.file)))
-    return manifest, files
-
-
-def is_being_recorded(folder: Path) -> bool:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        return not _lock(descriptor, fcntl.LOCK_SH)
-    except OSError:  # a file system that has no locks
-        return False
-    finally:
-        os.close(descriptor)
-
-
 def claim(folder: Path, new: Manifest, if_exists: IfExists) -> tuple[int, Manifest]:
     """Create or take over a capture. Returns the descriptor that locks it, and its manifest."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +44,7 @@ def claim(folder: Path, new: Manifest, if_exists: IfExists) -> tuple[int, Manife
     try:
         # A reader holds the lock for an instant, to see whether the capture is being recorded.
         for _ in range(_LOCK_ATTEMPTS):
-            if _lock(lock, fcntl.LOCK_EX):
+            if try_lock(lock, fcntl.LOCK_EX):
                 return lock, _take_over(folder, new, if_exists)
             time.sleep(0.01)
         raise CaptureError(f"another gatord-py is recording to {folder}")
@@ -101,14 +67,6 @@ def _own_files(folder: Path) -> Iterator[Path]:
     yield from (each.path for stream in files.values() for each in (*stream.pieces, *stream.segments))
     yield from (path for row in file_kinds.ATTACHMENTS for path in row.files_in(folder))
     yield from (folder / name for name in (_DAMAGED_NAME, layout.RESERVE_NAME, FILE_NAME))
-
-
-def _lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _take_over(folder: Path, new: Manifest, if_exists: IfExists) -> Manifest:

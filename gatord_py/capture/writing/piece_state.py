@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gatord_py.capture.format.layout import Listed
-from gatord_py.capture.format.segment import Range, coalesced
 from gatord_py.capture.format.segment_file import SegmentFile
 from gatord_py.errors import CaptureError
+from gatord_py.model.window.ranges import Range, coalesced
 
 OPENING_BYTES = 1 << 20  # the most that is left of a stream's first piece when it has given way
 

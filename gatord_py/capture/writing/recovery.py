@@ -11,11 +11,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gatord_py.capture.format import layout
+from gatord_py.capture.format import layout, raw_pieces
 from gatord_py.capture.format.layout import StreamFiles
-from gatord_py.capture.reading import raw_pieces
+from gatord_py.capture.format.stored_stream import StoredStream
 from gatord_py.capture.reading.raw import decode_together, process_of
-from gatord_py.capture.reading.stored_stream import StoredStream
 from gatord_py.capture.writing.segment_maker import SEGMENT_ROWS, NewRows, StreamSegments
 from gatord_py.capture.writing.segment_writer import Job, SegmentWriter
 from gatord_py.capture.writing.space import Space

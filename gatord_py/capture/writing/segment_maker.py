@@ -2,53 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.keys import Machine
-from gatord_py.capture.format.segment import Range, Rows, Segment, Summary, TablePath, coalesced, spanning
+from gatord_py.capture.format.parts import MACHINE, network_part, stream_summary, summarise
+from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
 from gatord_py.capture.format.stored_tables import KeyedTable, tables_of
 from gatord_py.model import Entity, Network, Stream
+from gatord_py.model.entities import with_ancestors
 from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Table
+from gatord_py.model.window.ranges import Range, coalesced
 
-MACHINE = "machine"
 SEGMENT_ROWS = 60_000
 _FEW_ENTITIES = 100
 _STRADDLING_BYTES = 64 << 10  # Arm NN's packets are of 4 kB at most
-# A window finds its way in a table by one of these columns.
-TIME_COLUMNS = ("start", "time")
-
-
-def network_part(network: Network) -> str:
-    return f"network {network.number}"
-
-
-def time_column(names: Container[str]) -> str | None:
-    return next((name for name in TIME_COLUMNS if name in names), None)
-
-
-def summarise(summary: Summary, tables: dict[TablePath, Rows]) -> Summary:
-    """Fill in what a summary says of the times in its tables."""
-    for path, rows in tables.items():
-        if (name := time_column(rows.columns)) is None:
-            summary.divisible = False
-        elif path[0] in ("process", MACHINE):
-            summary.unix = spanning([summary.unix, _extremes(rows, name)])
-        elif path[1:] in (("inferences",), ("counters", "samples")):
-            summary.times = spanning([summary.times, _extremes(rows, name)])
-    return summary
-
-
-def _extremes(rows: Rows, name: str) -> Range:
-    return int(rows.columns[name].min()), int(rows.columns[name].max())
-
-
-def stream_summary(stream: Stream, process: str | None, first_reading: int = 0) -> Summary:
-    own, unix = (stream.clock.readings[name][first_reading:].tolist() for name in ("own", "unix"))
-    return Summary(process=process, readings=list(zip(own, unix, strict=True)))
 
 
 class NewRows:
@@ -173,11 +143,3 @@ class StreamSegments:
         self._entities = (self._entities & entities.keys()) | wanted
         changes = {str(guid): plain_data.dump(entities[guid], Entity) for guid in entities if guid in wanted}
         return changes | dict.fromkeys(map(str, gone))
-
-
-def with_ancestors(guids: set[Any], entities: dict[int, Entity]) -> set[int]:
-    found: set[int] = set()
-    while guids := (guids & entities.keys()) - found:
-        found |= guids
-        guids = {entities[guid].parent for guid in guids}
-    return found

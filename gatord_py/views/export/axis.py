@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gatord_py.analysis.report.figures.backend_events import own_events
-from gatord_py.capture.reading.window_cut import extent_of
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints
+from gatord_py.model.window.extent import extent_of
 
 _SECOND = 10**9
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gatord_py.capture.reading.raw import Progress
+from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.model import Stream
 from gatord_py.model.tables import distinct
 from gatord_py.views.export.axis import Axis

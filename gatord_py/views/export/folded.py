@@ -9,7 +9,7 @@ from gatord_py.analysis.report.machine.cpu_layers import stacks_by_place
 from gatord_py.analysis.report.machine.cpu_samples import BETWEEN_LAYERS, between_inferences, joins_of
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import BETWEEN, UNATTRIBUTED
-from gatord_py.capture.reading.raw import Progress
+from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.model import Stream
 from gatord_py.text import printable
 

@@ -11,7 +11,7 @@ import numpy as np
 from gatord_py.analysis.report.machine.cpu_samples import no_profile
 from gatord_py.analysis.report.tables import flat_tables
 from gatord_py.analysis.report.tables.flat_tables import Coded, Slice
-from gatord_py.capture.reading.raw import Progress
+from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.views.export import tables

@@ -18,7 +18,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
     TrackEvent,
 )
 
-from gatord_py.capture.reading.raw import Progress
+from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints, distinct
 from gatord_py.views.export.axis import Axis

@@ -5,7 +5,7 @@ import pytest
 
 from gatord_py.analysis.protocol.conformance import Conformance
 from gatord_py.analysis.protocol.listing import Lister
-from gatord_py.capture.reading.raw import RawStream
+from gatord_py.capture.format.raw_stream import RawStream
 from gatord_py.cli.dump import _listing
 from gatord_py.errors import ProtocolError
 from gatord_py.model import StreamInfo

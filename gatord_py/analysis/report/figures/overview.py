@@ -8,9 +8,9 @@ import numpy as np
 from gatord_py.analysis.report.figures.groups import NetworkGroup, origin_of
 from gatord_py.analysis.report.figures.stats import Stats, median, sorted_groups
 from gatord_py.analysis.report.frames.cycles import Frame
-from gatord_py.capture.reading.window_cut import extent_of
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, distinct
+from gatord_py.model.window.extent import extent_of
 
 MINUTE, HOUR = 60 * 10**9, 3600 * 10**9
 _SHORTEST = 5 * MINUTE

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from gatord_py.capture.reading.window_cut import extent_of
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints
+from gatord_py.model.window.extent import extent_of
 
 
 class TimeAxis:

@@ -13,7 +13,7 @@ import numpy as np
 from gatord_py.capture.exchange.apc import layout as apc
 from gatord_py.capture.exchange.apc.layout import FrameType, frame, pack
 from gatord_py.capture.format.manifest import Manifest
-from gatord_py.capture.reading.raw import Progress, RawStream
+from gatord_py.capture.format.raw_stream import Progress, RawStream
 from gatord_py.errors import ProtocolError
 from gatord_py.model import Counter, Model, Stream
 from gatord_py.text import printable

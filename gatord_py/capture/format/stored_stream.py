@@ -10,10 +10,11 @@ from weakref import WeakSet
 
 from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.layout import StreamFiles
-from gatord_py.capture.format.segment import Range, TablePath, coalesced, spanning
+from gatord_py.capture.format.segment import TablePath
 from gatord_py.capture.format.segment_file import ChangedError, SegmentFile, StoredRows, StoredSegment
 from gatord_py.model import Entity, Network, Process, Stream, StreamInfo
 from gatord_py.model.clock import Clock
+from gatord_py.model.window.ranges import Range, coalesced, spanning
 
 T = TypeVar("T")
 Blocks = dict[TablePath, list[StoredRows]]

@@ -1,99 +1,31 @@
 """Cutting a model down to a window. Every command that takes a window goes through this."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gatord_py.capture.format.manifest import Manifest
-from gatord_py.capture.format.segment import Range, spanning
-from gatord_py.capture.reading.stored_table import pieces, rows_of
-from gatord_py.capture.reading.totals import recount_counters, recount_network
-from gatord_py.capture.reading.window import Window
-from gatord_py.capture.reading.window_times import Ends, Extent, format_unix
-from gatord_py.capture.writing.segment_maker import time_column, with_ancestors
-from gatord_py.errors import UsageError
 from gatord_py.model import Model, Network, Process, Stream
+from gatord_py.model.entities import with_ancestors
 from gatord_py.model.tables import Table
 from gatord_py.model.window.each_table import with_tables
-from gatord_py.text import matches, printable
+from gatord_py.model.window.ranges import Range, pieces, spanning, time_column
+from gatord_py.model.window.totals import recount_counters, recount_network
 
 # A series holds a point only every few seconds while its value stands still.
 _SERIES_MARGIN_NS = 10 * 10**9
-_KERNEL_NAME_LENGTH = 15  # Linux cuts a process's name to this
-_MOST_NAMED = 8
 
 
 class Selection(NamedTuple):
     bounds: dict[Stream, Range | None]  # the streams to keep, and what of each, on its own clock; None is all
     origins: dict[Stream, int]
     unix: dict[Stream, Range]  # the same bounds in Unix time
-    manifest: Manifest  # it states the window
 
     @property
     def host_bounds(self) -> Range | None:
         """Of the host samples to keep, for all the streams together."""
         return _widened(spanning(list(self.unix.values())))
-
-
-def extent_of(stream: Stream) -> Extent:
-    columns = [network.inferences["start"] for network in stream.networks]
-    samples = stream.counters.samples
-    columns += [samples["time"][rows] for rows in pieces(samples)][:: max(len(list(pieces(samples))) - 1, 1)]
-    return Extent(stream, spanning([(int(each.min()), int(each.max())) for each in columns if len(each)]))
-
-
-def select(window: Window, streams: Iterable[Extent], manifest: Manifest) -> Selection:
-    extents = list(streams)
-    chosen = _of_application(extents, window.app) if window.app else extents
-    parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
-    parts += [f"only pid {window.app}" if window.app and window.app.isdecimal() else ""]
-    if not (window.since or window.until):
-        return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}, _stating(manifest, parts))
-
-    ends = Ends(window, extents, manifest.recording or not all(each.stream.closed for each in extents))
-    kept = {each.stream: (each, bounds) for each in chosen if (bounds := ends.bounds(each))}
-    manifest = _stating(manifest, [ends.described(), *parts])
-    if not kept and (held := spanning([each.unix for each in chosen])):
-        manifest.window = f"{manifest.window} All that was recorded lies outside it, "
-        manifest.window += f"from {format_unix(held[0])} to {format_unix(held[1])}."
-    return Selection(
-        {stream: bounds for stream, (_, bounds) in kept.items()},
-        {stream: extent.origin for stream, (extent, _) in kept.items()},
-        {stream: (each.to_unix(first), each.to_unix(last)) for stream, (each, (first, last)) in kept.items()},
-        manifest,
-    )
-
-
-def _stating(manifest: Manifest, parts: list[str]) -> Manifest:
-    """An archive may be of a window already."""
-    sentence = f"Window: {', '.join(filter(None, parts))}." if any(parts) else None
-    return replace(manifest, window=" ".join(dict.fromkeys(filter(None, (manifest.window, sentence)))) or None)
-
-
-def _of_application(extents: Sequence[Extent], app: str) -> list[Extent]:
-    def names(stream: Stream) -> list[str]:
-        return [name for name in (stream.process.host.name, stream.metadata and stream.metadata.process_name) if name]
-
-    def is_wanted(stream: Stream) -> bool:
-        return str(stream.pid) == wanted or any(
-            matches(name, wanted) or name == wanted[:_KERNEL_NAME_LENGTH] for name in names(stream)
-        )
-
-    wanted = app.strip()
-    if not any(is_wanted(each.stream) for each in extents):
-        wanted = wanted.rpartition("/")[2]  # given as it was on the command line
-    if chosen := [each for each in extents if is_wanted(each.stream)]:
-        return chosen
-    known = list(
-        dict.fromkeys(f"{[*names(each.stream), 'unnamed'][0]} (pid {each.stream.pid})" for each in reversed(extents))
-    )
-    more = f" and {len(known) - _MOST_NAMED:,} more" if len(known) > _MOST_NAMED else ""
-    raise UsageError(
-        f"no application matches {app!r}; the capture has {', '.join(known[:_MOST_NAMED]) or 'none'}{more}"
-    )
 
 
 def cut(model: Model, selection: Selection) -> Model:
@@ -142,9 +74,9 @@ def _cut_network(network: Network, bounds: Range) -> Network:
 
     def cut_table(table: Table) -> Table:
         if table is inferences:
-            return rows_of(table, first, last)
+            return table.part(first, last)
         if table is network.executions:
-            return rows_of(table, *rows)
+            return table.part(*rows)
         if "execution" in table.names:
             return _by_row(table, "execution", *rows)
         return _by_row(table, "inference", first, last) if "inference" in table.names else _by_time(bounds, table)
@@ -171,7 +103,7 @@ def _by_time(bounds: Range | None, table: Table) -> Table:
         times = table[name][rows]
         if len(found := np.flatnonzero((times >= bounds[0]) & (times < bounds[1]))):
             inside += [rows.start + int(found[0]), rows.start + int(found[-1])]
-    return rows_of(table, inside[0], inside[-1] + 1) if inside else rows_of(table, 0, 0)
+    return table.part(inside[0], inside[-1] + 1) if inside else table.part(0, 0)
 
 
 def _widened(bounds: Range | None) -> Range | None:

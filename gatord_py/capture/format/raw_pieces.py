@@ -9,8 +9,8 @@ from pathlib import Path
 
 from gatord_py import limits
 from gatord_py.capture.format.layout import Listed
+from gatord_py.capture.format.raw_stream import RawStream
 from gatord_py.capture.format.segment_file import ChangedError
-from gatord_py.capture.reading.raw import RawStream
 from gatord_py.errors import CaptureError, ProtocolError
 from gatord_py.model import StreamInfo
 from gatord_py.units import format_size

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gatord_py.capture.reading.stored_table import PIECE_ROWS, pieces
 from gatord_py.model import Counters, Network
 from gatord_py.model.network import LATENCY_BUCKETS_NS
 from gatord_py.model.tables import Totals
+from gatord_py.model.window.ranges import PIECE_ROWS, pieces
 
 
 def recount_counters(counters: Counters) -> None:

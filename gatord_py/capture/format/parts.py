@@ -1,0 +1,32 @@
+"""The names of a segment's parts, and what its summary says of them."""
+
+from gatord_py.capture.format.segment import Rows, Summary, TablePath
+from gatord_py.model import Network, Stream
+from gatord_py.model.window.ranges import Range, spanning, time_column
+
+MACHINE = "machine"
+
+
+def network_part(network: Network) -> str:
+    return f"network {network.number}"
+
+
+def summarise(summary: Summary, tables: dict[TablePath, Rows]) -> Summary:
+    """Fill in what a summary says of the times in its tables."""
+    for path, rows in tables.items():
+        if (name := time_column(rows.columns)) is None:
+            summary.divisible = False
+        elif path[0] in ("process", MACHINE):
+            summary.unix = spanning([summary.unix, _extremes(rows, name)])
+        elif path[1:] in (("inferences",), ("counters", "samples")):
+            summary.times = spanning([summary.times, _extremes(rows, name)])
+    return summary
+
+
+def _extremes(rows: Rows, name: str) -> Range:
+    return int(rows.columns[name].min()), int(rows.columns[name].max())
+
+
+def stream_summary(stream: Stream, process: str | None, first_reading: int = 0) -> Summary:
+    own, unix = (stream.clock.readings[name][first_reading:].tolist() for name in ("own", "unix"))
+    return Summary(process=process, readings=list(zip(own, unix, strict=True)))

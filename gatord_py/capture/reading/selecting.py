@@ -1,0 +1,68 @@
+"""Choosing the streams and times that a window asks for, and stating that in the manifest."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.reading.window import Window
+from gatord_py.capture.reading.window_times import Ends, format_unix
+from gatord_py.errors import UsageError
+from gatord_py.model import Stream
+from gatord_py.model.window.cut import Selection
+from gatord_py.model.window.extent import Extent
+from gatord_py.model.window.ranges import spanning
+from gatord_py.text import matches, printable
+
+_KERNEL_NAME_LENGTH = 15  # Linux cuts a process's name to this
+_MOST_NAMED = 8
+
+
+def select(window: Window, streams: Iterable[Extent], manifest: Manifest) -> tuple[Selection, Manifest]:
+    extents = list(streams)
+    chosen = _of_application(extents, window.app) if window.app else extents
+    parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
+    parts += [f"only pid {window.app}" if window.app and window.app.isdecimal() else ""]
+    if not (window.since or window.until):
+        return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}), _stating(manifest, parts)
+
+    ends = Ends(window, extents, manifest.recording or not all(each.stream.closed for each in extents))
+    kept = {each.stream: (each, bounds) for each in chosen if (bounds := ends.bounds(each))}
+    manifest = _stating(manifest, [ends.described(), *parts])
+    if not kept and (held := spanning([each.unix for each in chosen])):
+        manifest.window = f"{manifest.window} All that was recorded lies outside it, "
+        manifest.window += f"from {format_unix(held[0])} to {format_unix(held[1])}."
+    selection = Selection(
+        {stream: bounds for stream, (_, bounds) in kept.items()},
+        {stream: extent.origin for stream, (extent, _) in kept.items()},
+        {stream: (each.to_unix(first), each.to_unix(last)) for stream, (each, (first, last)) in kept.items()},
+    )
+    return selection, manifest
+
+
+def _stating(manifest: Manifest, parts: list[str]) -> Manifest:
+    """An archive may be of a window already."""
+    sentence = f"Window: {', '.join(filter(None, parts))}." if any(parts) else None
+    return replace(manifest, window=" ".join(dict.fromkeys(filter(None, (manifest.window, sentence)))) or None)
+
+
+def _of_application(extents: Sequence[Extent], app: str) -> list[Extent]:
+    def names(stream: Stream) -> list[str]:
+        return [name for name in (stream.process.host.name, stream.metadata and stream.metadata.process_name) if name]
+
+    def is_wanted(stream: Stream) -> bool:
+        return str(stream.pid) == wanted or any(
+            matches(name, wanted) or name == wanted[:_KERNEL_NAME_LENGTH] for name in names(stream)
+        )
+
+    wanted = app.strip()
+    if not any(is_wanted(each.stream) for each in extents):
+        wanted = wanted.rpartition("/")[2]  # given as it was on the command line
+    if chosen := [each for each in extents if is_wanted(each.stream)]:
+        return chosen
+    known = list(
+        dict.fromkeys(f"{[*names(each.stream), 'unnamed'][0]} (pid {each.stream.pid})" for each in reversed(extents))
+    )
+    more = f" and {len(known) - _MOST_NAMED:,} more" if len(known) > _MOST_NAMED else ""
+    raise UsageError(
+        f"no application matches {app!r}; the capture has {', '.join(known[:_MOST_NAMED]) or 'none'}{more}"
+    )
