@@ -3,6 +3,7 @@
 import logging
 import sys
 
+from gatord_py.analysis.monitor.received import as_received
 from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
@@ -19,7 +20,7 @@ def report_departures(server: Server, query: Query, as_json: bool) -> None:
         stream = connection.stream
         if stream.metadata is None:
             return
-        report = build_report([stream], Manifest(), query, per_stream=False)
+        report = build_report([as_received(stream)], Manifest(), query, per_stream=False)
         if as_json:
             log.info("client %d: report", stream.id, extra={"fields": {"report": report.to_dict()}})
         elif document := report_document(report, query):

@@ -1,5 +1,6 @@
 """How each connected client is doing, cheap enough to work out every second."""
 
+from gatord_py.analysis.monitor.received import loss_in_memory
 from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.frozen import frozen
@@ -48,7 +49,7 @@ def _status(stream: Stream, rate: float) -> ClientStatus:
         counted = min(max(network.inference_count - 1, 1), WINDOW)
         latency, top_layers = Stats.of(network.inferences["duration"][-counted:]), _top_layers(network)
     name = f"{stream.metadata.process_name if stream.metadata else ''} pid {stream.pid}".strip()
-    return ClientStatus(stream.id, name, stream.inference_count, rate, latency, top_layers, stream.loss)
+    return ClientStatus(stream.id, name, stream.inference_count, rate, latency, top_layers, loss_in_memory(stream))
 
 
 def _top_layers(network: Network) -> list[tuple[str, float]]:
