@@ -5,12 +5,14 @@ import ipaddress
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from gatord_py.address import TcpAddress
+from gatord_py.analysis.monitor.received import as_received, loss_in_memory
 from gatord_py.analysis.report.build import build_report, plain
 from gatord_py.analysis.report.query import Query
 from gatord_py.api import Capture
@@ -23,7 +25,9 @@ from gatord_py.views.http.connections import HttpConnections
 from gatord_py.views.http.disk import DiskReader, Question
 from gatord_py.views.metrics import registry_for
 from gatord_py.views.page import html as page
+from gatord_py.views.page.capture import LIVE_EXECUTIONS, CaptureView
 from gatord_py.views.page.live import LivePage
+from gatord_py.views.page.stretch import Stretch
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -62,6 +66,8 @@ class _Site:
         routes = {
             "/": self._index,
             "/api/page": self._page_data,
+            "/api/page/recorded": self._recorded_page,
+            "/api/page/stretch": self._stretch,
             "/api/report": self._report,
             "/api/streams": self._streams,
             "/healthz": self._health,
@@ -80,27 +86,49 @@ class _Site:
 
     @property
     def _manifest(self) -> Manifest:
-        return self._server.capture.manifest if self._server.capture else Manifest()
+        """For reports of what is in memory, which a short recording leaves whole."""
+        capture = self._server.capture
+        if capture is None:
+            return Manifest()
+        short = f"The capture on disk is short: {capture.failure}. These figures, from memory, lose nothing by that."
+        return replace(capture.manifest, short=None, warnings=[short] if capture.failure else [])
+
+    @property
+    def _capture_path(self) -> str:
+        if self._server.capture is None:
+            raise UsageError("nothing is on disk: start serve with -o DIR")
+        return str(self._server.capture.path.resolve())
 
     async def _index(self, _: web.Request) -> web.Response:
         return web.Response(body=self._page, content_type="text/html", charset="utf-8")
 
     async def _page_data(self, request: web.Request) -> web.Response:
-        asked, capture = request.query, self._server.capture
-        if "recorded" not in asked:
-            text = self._live.answer(asked.get("client"), asked.get("server"), self._manifest, capture is not None)
-            return web.json_response(text=text)
-        if capture is None:
-            raise UsageError("nothing is on disk: start serve with -o DIR")
-        question = Question(str(capture.path.resolve()), _window(request), {}, for_page=True)
+        asked, is_recording = request.query, self._server.capture is not None
+        text = self._live.answer(asked.get("client"), asked.get("server"), self._manifest, is_recording)
+        return web.json_response(text=text)
+
+    async def _recorded_page(self, request: web.Request) -> web.Response:
+        question = Question(self._capture_path, _window(request), {}, for_page=True, client=request.query.get("client"))
         return web.json_response(body=await self._disk.answer(question))
+
+    async def _stretch(self, request: web.Request) -> web.Response:
+        """From memory if that still has it, and otherwise from the disk if there is a capture."""
+        client = request.query.get("client", "")
+        stream = self._live.find(client)
+        if stream is None:
+            raise web.HTTPNotFound(text="The client has left the server's memory.\n")
+        stretch = Stretch(stream, _whole_number(request, "from", 0), _whole_number(request, "to", 0))
+        if self._server.capture and not stretch.is_in_memory:
+            question = Question(self._capture_path, stretch.window, {}, client=client, axis_zero=stretch.axis_zero)
+            return web.json_response(body=await self._disk.answer(question))
+        part = Capture(self._server.model, Manifest()).select(**stretch.window, app=stream.pid)
+        view = CaptureView([each for each in part.streams if each.id == stream.id], part.manifest, Query())
+        data = view.data("", LIVE_EXECUTIONS, axis_zero=stretch.axis_zero)
+        return web.json_response(text=page.ENCODER.encode({"captures": [data], "is_whole": stretch.is_in_memory}))
 
     async def _report(self, request: web.Request) -> web.Response:
         asked, window, model = request.query, _window(request), self._server.model
-        try:
-            options: dict[str, Any] = {"warmup": int(asked.get("warmup", 1)), "by": asked.get("by", "layer")}
-        except ValueError:
-            raise UsageError(f"warmup must be a whole number, not {asked['warmup']!r}") from None
+        options: dict[str, Any] = {"warmup": _whole_number(request, "warmup", 1), "by": asked.get("by", "layer")}
         query, chosen = Query(**options), None
         if "stream" in asked:
             chosen = next((stream for stream in model.streams if str(stream.id) == asked["stream"]), None)
@@ -108,12 +136,10 @@ class _Site:
                 raise web.HTTPNotFound(text="No such stream is in memory.\n")
 
         if window and self._server.capture:
-            question = Question(
-                str(self._server.capture.path.resolve()), window, options, chosen.info.file if chosen else None
-            )
+            question = Question(self._capture_path, window, options, chosen.info.file if chosen else None)
             return web.json_response(body=await self._disk.answer(question))
         part = Capture(model, self._manifest).select(**window)
-        streams = [stream for stream in part.streams if chosen is None or stream.id == chosen.id]
+        streams = [as_received(stream) for stream in part.streams if chosen is None or stream.id == chosen.id]
         return web.json_response(text=page.ENCODER.encode(build_report(streams, part.manifest, query).to_dict()))
 
     async def _streams(self, _: web.Request) -> web.Response:
@@ -125,7 +151,7 @@ class _Site:
                 "connected": not s.closed,
                 "bytes": s.bytes,
                 "inferences": s.inference_count,
-                "loss": plain(s.loss),
+                "loss": plain(loss_in_memory(s)),
                 "error": s.error,
             }
             for s in self._server.model.streams
@@ -139,6 +165,13 @@ class _Site:
 
     async def _metrics(self, _: web.Request) -> web.Response:
         return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _whole_number(request: web.Request, name: str, default: int) -> int:
+    try:
+        return int(request.query.get(name, default))
+    except ValueError:
+        raise UsageError(f"{name} must be a whole number, not {request.query[name]!r}") from None
 
 
 def _window(request: web.Request) -> dict[str, str]:

@@ -8,7 +8,7 @@ import asyncio
 import json
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
 from gatord_py.errors import CaptureError, GatordError, UsageError
 from gatord_py.frozen import frozen
-from gatord_py.views.page.capture import CaptureView
+from gatord_py.views.page.capture import EXECUTIONS, LIVE_EXECUTIONS, CaptureView, client_title
+from gatord_py.views.page.client_key import ClientKey
 from gatord_py.views.page.html import ENCODER
 
 _BAD_QUESTION = 2  # the reader's exit status
@@ -31,6 +32,8 @@ class Question:
     query: dict[str, Any]  # fields of `Query`
     file: str | None = None  # of the one stream to report on
     for_page: bool = False  # otherwise the answer is the JSON report
+    client: str | None = None  # the `ClientKey` of the one client for the page to show
+    axis_zero: int | None = None  # for a stretch that is drawn beside what is in memory
 
 
 class DiskReader:
@@ -59,11 +62,25 @@ class DiskReader:
 
 
 def _answer(question: Question) -> dict[str, Any]:
+    if question.client:
+        return _page_of_client(question, ClientKey.parse(question.client))
     capture, query = api.open(question.path, **question.window), Query(**question.query)
     streams = [stream for stream in capture.streams if question.file in (None, stream.info.file)]
     if question.for_page:
         return {"captures": [CaptureView(streams, capture.manifest, query).data(Path(question.path).name)]}
     return build_report(streams, capture.manifest, query).to_dict()
+
+
+def _page_of_client(question: Question, key: ClientKey) -> dict[str, Any]:
+    # With its pid, the rows of other applications are not read.
+    capture = api.open(question.path, **question.window | {"app": str(key.pid or "")})
+    stream = next(filter(key.names, capture.streams), None)
+    if stream is None:
+        raise UsageError(f"the capture on disk has nothing of that client{' at that time' if question.window else ''}")
+    stream = replace(stream, id=key.id)  # the page knows its networks and inferences by that
+    executions = EXECUTIONS if question.axis_zero is None else LIVE_EXECUTIONS
+    view = CaptureView([stream], capture.manifest, Query())
+    return {"captures": [view.data(client_title(stream), executions, axis_zero=question.axis_zero)], "is_whole": True}
 
 
 if __name__ == "__main__":

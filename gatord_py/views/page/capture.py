@@ -27,6 +27,7 @@ from gatord_py.views.pipeline import pipeline_tables
 from gatord_py.views.report import counter_table, first_few
 
 EXECUTIONS = 60_000  # in the inferences that a saved page shows with their layers
+LIVE_EXECUTIONS = 15_000
 _MOST_SUBJECTS = 12
 _SERIES_AT_FIRST = 3  # of the machine's, and as many of the counters
 _NEIGHBOUR_NETWORKS, _NEIGHBOUR_INFERENCES = 4, 100
@@ -49,10 +50,16 @@ class CaptureView:
         return keys_of(self._groups[self._places[number]])[-1]
 
     def data(
-        self, title: str, executions: int = EXECUTIONS, first: Sequence[int] = (), neighbours: Sequence[Stream] = ()
+        self,
+        title: str,
+        executions: int = EXECUTIONS,
+        first: Sequence[int] = (),
+        neighbours: Sequence[Stream] = (),
+        axis_zero: int | None = None,
     ) -> dict[str, Any]:
         """If not all networks can be shown, those numbered in `first` are. `neighbours` appear in the timeline only."""
-        report, axis, reports = self.report, TimeAxis(self._streams, neighbours), self.report.workloads
+        report, reports = self.report, self.report.workloads
+        axis = TimeAxis(self._streams, neighbours, axis_zero)
         ran = sorted(
             (at for at, group in enumerate(self._groups) if len(group)), key=lambda at: -reports[at].inferences.total_ns
         )
@@ -121,6 +128,15 @@ class CaptureView:
 
 def program_of(stream: Stream) -> str:
     return stream.metadata.process_name if stream.metadata else ""
+
+
+def client_name(stream: Stream) -> str:
+    name = f"{program_of(stream) or 'client'} #{stream.id}"
+    return name if stream.info.peer.startswith("local") else f"{name} at {stream.info.peer}"
+
+
+def client_title(stream: Stream) -> str:
+    return f"{client_name(stream)}, pid {stream.pid}"
 
 
 def _client_names(streams: Sequence[Stream]) -> dict[int, str]:

@@ -5,15 +5,17 @@ import time
 from typing import Any, NamedTuple
 
 from gatord_py.analysis.monitor.client_status import timeline_is_on
+from gatord_py.analysis.monitor.received import as_received, loss_in_memory
 from gatord_py.analysis.report.explanations import SWITCH_ON
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.reading.window_times import format_unix
+from gatord_py.errors import UsageError
 from gatord_py.model import Loss, Model, Stream
-from gatord_py.views.page.capture import CaptureView, program_of
+from gatord_py.views.page.capture import LIVE_EXECUTIONS, CaptureView, client_name, client_title
+from gatord_py.views.page.client_key import ClientKey
 from gatord_py.views.page.html import ENCODER
 
-_EXECUTIONS = 15_000
 _FRESH_SECONDS = 1.0
 _REST = 10  # an answer is kept at least this many times as long as it took to make
 _MOST_NEIGHBOURS = 8
@@ -32,16 +34,23 @@ class _Answer(NamedTuple):
 class LivePage:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._identity = secrets.token_hex(8)  # after a restart, the same ids mean other clients
+        self._identity = secrets.token_hex(8)  # by which the page notices a restart
         self._answers: dict[Stream | None, _Answer] = {}
+
+    def find(self, client: str) -> Stream | None:
+        """A damaged link names no client, which leaves the page its list of them."""
+        try:
+            return next(filter(ClientKey.parse(client).names, self._model.streams), None)
+        except UsageError:
+            return None
 
     def answer(self, client: str | None, identity: str | None, manifest: Manifest, is_recording: bool) -> str:
         """However many browsers watch a client, its answer is made once, and kept for a while."""
         streams = sorted(self._model.streams, key=lambda each: (each.closed, -each.id if each.closed else each.id))
-        if client is None or identity != self._identity:
+        if client is None or identity not in (None, self._identity):
             chosen = min(streams, key=lambda each: (each.closed, not each.inference_count), default=None)
         else:
-            chosen = next((stream for stream in streams if str(stream.id) == client), None)
+            chosen = self.find(client)
         began, progress = time.monotonic(), [(each.id, each.bytes, each.closed) for each in streams]
         self._answers = {
             key: each for key, each in self._answers.items() if began < each.good_until or each.progress == progress
@@ -56,8 +65,8 @@ class LivePage:
         captures, advice = [], "The client that you chose has gone, and has since left the server's memory."
         if chosen:
             neighbours = [each for each in streams if each is not chosen and not each.closed][:_MOST_NEIGHBOURS]
-            title = f"{_name(chosen)}, pid {chosen.pid}"
-            captures = [CaptureView([chosen], manifest, Query()).data(title, _EXECUTIONS, neighbours=neighbours)]
+            view = CaptureView([as_received(chosen)], manifest, Query())
+            captures = [view.data(client_title(chosen), LIVE_EXECUTIONS, neighbours=neighbours)]
             advice = captures[0]["advice"]
             if not advice and all(stream.closed for stream in streams):
                 advice = _NOBODY
@@ -69,28 +78,23 @@ class LivePage:
                 {"title": title, "text": title in _TEXT_COLUMNS} for title in (*_TEXT_COLUMNS, *_NUMBER_COLUMNS)
             ],
             "clients": list(map(_client, streams)),
-            "client": chosen and chosen.id,
+            "client": chosen and str(ClientKey.of(chosen)),
             "advice": advice,
             "captures": captures,
         }
 
 
-def _name(stream: Stream) -> str:
-    name = f"{program_of(stream) or 'client'} #{stream.id}"
-    return name if stream.info.peer.startswith("local") else f"{name} at {stream.info.peer}"
-
-
 def _client(stream: Stream) -> dict[str, Any]:
     cells = [
-        _name(stream),
+        client_name(stream),
         "gone" if stream.closed else "connected",
         "on" if timeline_is_on(stream) else "off",
-        _loss(stream.loss),
+        _loss(loss_in_memory(stream)),
         format_unix(int(stream.info.started) * 10**9) if stream.info.started else "",
         str(stream.pid or ""),
         f"{stream.inference_count:,}",
     ]
-    return {"id": stream.id, "connected": not stream.closed, "cells": cells}
+    return {"key": str(ClientKey.of(stream)), "connected": not stream.closed, "cells": cells}
 
 
 def _loss(loss: Loss) -> str:

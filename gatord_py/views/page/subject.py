@@ -57,6 +57,7 @@ def subject_view(
         "order": group.order,
         "other_times": [{"key": row.kind, "name": row.label, "median": row.median_ns} for row in others],
         "has_many_streams": len({load.stream for load in group.loads if len(load)}) > 1,
+        "is_latest": any(load.network.inferences.dropped for part in parts_of(group) for load in part.loads),
         "detail": detail,
         "thinning": _thinning(detail, noun.lower()),
     }

@@ -28,7 +28,7 @@ def watched_tab(browser, **options):
         tab.on("request", lambda request: requests.append(request.url))
         yield tab
         assert [text for text in complaints if not text.startswith("Failed to load resource")] == []
-        assert [url for url in requests if not url.startswith(tab.url)] == []
+        assert [url for url in requests if not url.startswith(tab.url.partition("#")[0])] == []
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.machine.waits import is_exact, waits
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.model import Network
@@ -82,6 +83,7 @@ def network_detail(group: NetworkGroup, axis: TimeAxis, executions: int, others:
         inferences = list(inference_bars(load, rows, axis))
         for at in np.flatnonzero(np.isin(own, full)).tolist():
             inferences[at] |= _inside(load, int(rows[at]), others, kernel_numbers)
+        _add_waits(load, own - first, inferences)
         shown += inferences
         first += len(load)
     return {
@@ -90,8 +92,17 @@ def network_detail(group: NetworkGroup, axis: TimeAxis, executions: int, others:
         "kernel_names": list(kernel_numbers),
         "count": len(durations),
         "in_full": len(full),
+        "waits_are_exact": all(is_exact(load) for load in group.loads if len(load)),
         "histogram": _histogram(durations),
     }
+
+
+def _add_waits(load: Load, places: Ints, inferences: list[dict[str, Any]]) -> None:
+    """How long each waited for a core, if it did. `places` count from the load's first."""
+    if inferences:
+        for inference, waited in zip(inferences, waits(load)[places].round().tolist(), strict=True):
+            if waited:
+                inference["waited"] = int(waited)
 
 
 def _size_of_one(group: NetworkGroup) -> int:
@@ -106,9 +117,14 @@ def inference_bars(load: Load, rows: Ints, axis: TimeAxis) -> Iterator[dict[str,
     table = load.network.inferences
     columns = rows, axis.place(load.stream, table["start"][rows]), table["duration"][rows], table["thread"][rows]
     for row, at, duration, thread in zip(*(column.tolist() for column in columns), strict=True):
-        number = load.earlier + row + 1
-        # JavaScript's numbers cannot hold every thread's id.
-        yield {"number": number, "stream": load.stream.id, "thread": str(thread), "at": at, "duration": duration}
+        yield {
+            "stream": load.stream.id,
+            "network": load.network.number,
+            "number": load.earlier + row + 1,
+            "thread": str(thread),  # JavaScript's numbers cannot hold every thread's id
+            "at": at,
+            "duration": duration,
+        }
 
 
 def _inside(load: Load, row: int, others: Sequence[str], kernel_numbers: dict[str, int]) -> dict[str, Any]:

@@ -1,6 +1,3 @@
-const PALETTE = ["#6c9ce8", "#eda063", "#5dbb90", "#d488c3", "#a598ec", "#d4b64e", "#5cbccb", "#e38884"];
-const paletteAt = (index) => (index < 0 ? "#9aa2ac" : PALETTE[index % PALETTE.length]);
-
 const TIME_UNITS = [[1, "ns"], [1e3, "µs"], [1e6, "ms"], [1e9, "s"]];
 
 /** The unit that suits a time: [nanoseconds in it, its name]. */
@@ -22,3 +19,5 @@ const shortened = (text, most) => (text.length <= most ? text : `${text.slice(0,
 
 /** [least, greatest] */
 const extent = (values) => values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+
+const clamp = (value, least, greatest) => Math.max(Math.min(value, greatest), least);

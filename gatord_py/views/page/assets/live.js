@@ -1,15 +1,28 @@
-// The live page: its list of clients, its requests, and saying when it is out of date.
+// The live page: asking the server again and again, and saying when the page is out of date.
 
 const REFRESH_MS = 1500;
 const PATIENCE_MS = 5000;
 
-const live = { client: null, answeredAt: null, failure: "", isPaused: false, hasRestarted: false, recorded: null, reading: "" };
+const live = {
+  isOn: false, // otherwise this is a saved page
+  client: null, // the key of the one to ask about; null leaves it to the server
+  choicesForClient: null, // set from the choice of a client until its figures arrive
+  answeredAt: null,
+  failure: "", // why the latest request got no answer
+  isPaused: false,
+  doubleClicked: "", // the word that a double click selected
+  restart: null, // {client, wasRecording}: what was shown before the server was restarted
+  recorded: null, // {window, data}: what is shown from the capture on disk, in place of a client
+  reading: null, // the AbortController of a read of the disk
+  readError: "",
+};
 
-const shownClient = () => live.client ?? state.data.client;
+/** Until what was asked for has arrived, the page goes on showing what it had. */
+const isChangingView = () => Boolean(live.choicesForClient || live.reading);
 
-async function fetchPage(parameters, signal) {
-  const response = await fetch(`api/page?${new URLSearchParams(parameters)}`, { signal });
-  if (response.ok) return response.json();
+async function fetchPage(path, fields, signal) {
+  const response = await fetch(`api/${path}?${asQuery(fields)}`, { signal });
+  if (response.ok) return unpacked(await response.json());
   const isOurs = response.status <= 500 && response.headers.get("Content-Type")?.startsWith("text/plain");
   throw new Error(isOurs ? await response.text() : `The answer was ${response.status} ${response.statusText}.`);
 }
@@ -20,29 +33,43 @@ function explained(error) {
   return error instanceof TypeError ? "The server has stopped, or cannot be reached." : error.message;
 }
 
+/** What is shown from the disk stays true. The clients are all new. */
+function noteRestart() {
+  const client = live.recorded ? null : state.data.client;
+  Object.assign(live, { client: null, readError: "", restart: { client, wasRecording: state.data.is_recording } });
+  if (!live.recorded || live.choicesForClient) live.choicesForClient = freshChoices();
+}
+
 function accept(data) {
-  if (state.data && data.server !== state.data.server) {
-    // The same numbers now mean other clients.
-    Object.assign(live, { client: null, recorded: null, hasRestarted: true });
-    Object.assign(state, freshChoices());
+  if (state.data && data.server !== state.data.server) noteRestart();
+  state.data = data;
+  live.answeredAt = new Date();
+  if (live.choicesForClient) {
+    Object.assign(state, live.choicesForClient);
+    Object.assign(live, { choicesForClient: null, recorded: null });
+    for (const chart of ZOOMABLE_CHARTS) holdStretch(chart);
   }
+  if (live.recorded || live.reading) return;
   // Until the page has shown a client's inferences, or the user has chosen one, there is no view to keep.
   if (data.captures[0]?.subjects.length) live.client ??= data.client;
-  state.data = data;
   state.subject = currentSubject()?.key ?? state.subject;
+  if (live.client && !data.client && data.is_recording && !live.readError) readClientFromDisk(live.client);
+}
+
+/** An update would change text that is about to be copied. A double click is more often a slip. */
+function isTextSelected() {
+  const text = getSelection().toString();
+  return text !== "" && text !== live.doubleClicked;
 }
 
 async function refresh() {
   const { client } = live;
   try {
-    const data = await fetchPage(client === null ? {} : { client, server: state.data.server }, AbortSignal.timeout(PATIENCE_MS));
+    const data = await fetchPage("page", { client, server: state.data?.server }, AbortSignal.timeout(PATIENCE_MS));
     if (client !== live.client) return;
-    live.failure = "";
-    live.isPaused = !getSelection().isCollapsed && state.data?.captures.length > 0;
-    if (!live.isPaused) {
-      live.answeredAt = new Date();
-      accept(data);
-    }
+    if (live.failure) Object.assign(live, { failure: "", readError: "" });
+    live.isPaused = isTextSelected() && !live.choicesForClient && !live.recorded && Boolean(currentCapture());
+    if (!live.isPaused) accept(data);
   } catch (error) {
     live.failure = explained(error);
   }
@@ -59,25 +86,17 @@ async function watch() {
   }
 }
 
-async function chooseClient(client) {
-  Object.assign(live, { client, recorded: null, hasRestarted: false });
-  state.data = { ...state.data, client, captures: [], advice: "" };
-  update(freshChoices());
-  await refresh();
-  draw();
+function startWatching() {
+  addEventListener("dblclick", () => (live.doubleClicked = getSelection().toString()));
+  watch();
 }
 
-/** Shows a window of the capture on disk, in place of a client. */
-async function openRecorded(parameters) {
-  live.reading = "Reading the capture…";
+async function chooseClient(client, choices = freshChoices()) {
+  cancelReading();
+  Object.assign(live, { client, choicesForClient: choices, restart: null });
   draw();
-  try {
-    live.recorded = await fetchPage({ ...parameters, recorded: 1 });
-    Object.assign(state, freshChoices());
-    live.reading = "";
-  } catch (error) {
-    live.reading = explained(error);
-  }
+  if (!state.data) return; // the first request is about to be made
+  await refresh();
   draw();
 }
 
@@ -86,47 +105,32 @@ function liveStatus() {
   if (!state.data) return "Connecting";
   if (live.isPaused) return "Paused while text is selected";
   if (live.recorded) return "From the capture on disk";
-  if (shownClient() === null) return "Waiting for a client";
-  return state.data.clients.find((each) => each.id === shownClient())?.connected ? "Live" : "This client has gone";
+  if (!state.data.client && !live.client) return "Waiting for a client";
+  return state.data.clients.find((each) => each.key === state.data.client)?.connected ? "Live" : "This client has gone";
 }
 
 function staleBanner() {
-  const age = live.answeredAt ? ` What is below is from ${live.answeredAt.toLocaleTimeString("en-GB")}.` : "";
-  return live.failure && el("p", { id: "stale", role: "alert" }, `Not live. ${live.failure}${age}`);
+  if (!live.failure) return false;
+  const age = live.answeredAt && `What is below is from ${live.answeredAt.toLocaleTimeString("en-GB")}.`;
+  const waiting = age && live.choicesForClient && "The client that you chose will be shown when the server answers.";
+  return el("p", { id: "stale", role: "alert" }, ["Not live.", live.failure, age, waiting].filter(Boolean).join(" "));
 }
 
-function windowForm() {
-  const field = (name, placeholder) => el("label", {}, `${name} `, el("input", { name, placeholder, size: 11 }));
-  const onsubmit = (event) => {
-    event.preventDefault();
-    openRecorded(Object.fromEntries(new FormData(event.currentTarget)));
-  };
-  return el(
-    "form",
-    { class: "controls", onsubmit },
-    el("span", {}, "Read the capture on disk:"),
-    field("since", "-10min"),
-    field("until", "14:02"),
-    field("app", "name or pid"),
-    el("button", {}, "Read"),
-    live.recorded && button("Back to live", () => chooseClient(live.client)),
-    el("span", { role: "status" }, live.reading),
-  );
+async function resume() {
+  getSelection().removeAllRanges();
+  await refresh();
+  draw();
 }
 
-function clientsSection({ clients, client_columns: columns, advice, is_recording }) {
-  const drawRow = ({ id, cells: [name, ...rest], connected }) => {
-    const isChosen = id === shownClient() && !live.recorded;
-    const choose = button(name, () => chooseClient(id), { class: "link", "aria-pressed": String(isChosen) });
-    return plainRow(columns, { cells: [choose, ...rest], tone: classes({ chosen: isChosen, note: !connected }) });
+/** Why the page is not doing what it usually does. It is in sight wherever the page is scrolled to. */
+function liveNotice() {
+  const notice = (text, action, act) => el("p", { id: "notice", role: "status" }, text, button(action, act));
+  const dismiss = () => {
+    cancelReading();
+    live.readError = "The read was cancelled.";
+    draw();
   };
-  return section(
-    "clients",
-    "Clients",
-    [],
-    live.hasRestarted && el("p", { class: "warning" }, "The server was restarted. What this page showed before that is gone."),
-    clients.length > 0 && table("client-table", { columns, rows: clients, most: clients.length }, drawRow),
-    advice && !live.recorded && el("pre", { id: "advice" }, advice),
-    is_recording && windowForm(),
-  );
+  if (live.failure) return false;
+  if (live.reading) return notice("Reading the capture…", "Cancel", dismiss);
+  return live.isPaused && notice("Paused while text is selected.", "Resume", resume);
 }
