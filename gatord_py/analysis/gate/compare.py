@@ -11,7 +11,6 @@ from gatord_py.analysis.gate.network_change import network_change
 from gatord_py.analysis.gate.network_matching import Pair, match_networks
 from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
 from gatord_py.analysis.report.build import SCHEMA
-from gatord_py.analysis.report.figures.backends import GPU_BACKEND, is_enqueue_only
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.frames.cycles import Frame, title_of, workloads_of
 from gatord_py.analysis.report.machine.summary import disturbance
@@ -19,6 +18,7 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
+from gatord_py.naming.gpu_layers import GPU_BACKEND, not_their_own_times
 from gatord_py.naming.releases import release_name
 
 DEFAULT_THRESHOLD = 0.05
@@ -183,8 +183,8 @@ def _method_notes(pairs: list[Pair], networks: list[NetworkChange], criteria: Cr
     elif networks:
         yield "Each time is a geometric mean over the runs, so it can differ from the report's, which pools them."
     groups = [group for pair in pairs for group in pair]
-    if any(is_enqueue_only(layer) for group in groups for layer in group.layers):
-        yield f"{GPU_BACKEND} layers have only enqueue times, so they get no verdict."
+    if any(not_their_own_times(group.layers, group.names) for group in groups):
+        yield f"{GPU_BACKEND} layers have only enqueue times, so they and the copies get no verdict."
     if any(group.inferences("unattributed").any() for group in groups):
         yield "Some time is unattributed; it counts in the latency but in no layer."
 

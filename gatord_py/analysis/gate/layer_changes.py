@@ -9,8 +9,8 @@ from gatord_py.analysis.gate.judging import Bar, Figure, judge
 from gatord_py.analysis.gate.layer_matching import Match, match_layers
 from gatord_py.analysis.gate.model_changes import facts_change
 from gatord_py.analysis.gate.run_figures import RunFigures
-from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.model.network import Layer
+from gatord_py.naming.gpu_layers import not_their_own_times
 
 _CONSTANTS = "(constants)"
 # With one run a side, a layer's change must be this share of the latency. Small layers can double between runs.
@@ -22,6 +22,7 @@ class _Side:
         self.layers, self.figures = figures.group.layers, figures.layers
         self.names = figures.group.names
         self.times = [typical(figure.runs) for figure in self.figures]
+        self.untimed = not_their_own_times(self.layers, self.names)
         self.constants = [index for index, name in enumerate(self.names) if name.role == "constant"]
 
     def main(self, indices: list[int]) -> Layer:
@@ -71,7 +72,7 @@ def _change(match: Match, before: _Side, after: _Side, bar: Bar) -> Change:
     if old and new:
         change = judge(name, before.figure(match.base), after.figure(match.new), bar)
         computes = side.names[indices[0]].computes
-        verdict = CANNOT_TELL if is_enqueue_only(old) or is_enqueue_only(new) else change.verdict
+        verdict = CANNOT_TELL if old.index in before.untimed or new.index in after.untimed else change.verdict
         change = replace(
             change,
             verdict=verdict,

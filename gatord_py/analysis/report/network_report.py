@@ -138,7 +138,11 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
 def _notes(group: NetworkGroup, between: Row, latency: Stats, paused: float) -> Iterator[str]:
     load, typical_share = group.loads[0], (between.median_ns or 0) / (latency.median_ns or 1)
     if min(between.share, typical_share) > _NOTABLE_OVERHEAD and not is_pipeline(load.stream):
-        yield f"Times include Arm NN's instrumentation, which falls mostly between layers ({between.share:.0%} here)."
+        if any(layer.timed_by_kernels for layer in group.layers):
+            yield "Between layers, no kernel was running: work was being enqueued, or stood in the GPU's queue."
+        else:
+            share = f"{between.share:.0%}"
+            yield f"Times include Arm NN's instrumentation, which falls mostly between layers ({share} here)."
     alone = len(load.stream.networks) == (len(group.parts) if isinstance(group, Frame) else 1)
     if paused > 0.5 and alone and not load.network.source_model and any(name.from_delegate for name in group.names):
         yield (

@@ -6,6 +6,7 @@ from gatord_py.analysis.report.finding import Finding, Subject
 from gatord_py.analysis.report.findings import (
     backends,
     builtin_profiler,
+    gpu,
     hotspots,
     model_delegate,
     model_efficiency,
@@ -20,6 +21,7 @@ FINDERS: list[Callable[[Subject], Iterable[Finding]]] = [
     outside.find,
     model_delegate.find,
     backends.find,
+    gpu.find,
     hotspots.find,
     machine_findings.find,  # before any rate is judged, since waiting for a core lowers them all
     model_efficiency.find,

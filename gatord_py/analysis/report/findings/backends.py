@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from gatord_py.analysis.report.figures.backends import GPU_BACKEND, REFERENCE_BACKEND
+from gatord_py.analysis.report.figures.backends import REFERENCE_BACKEND
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
 from gatord_py.analysis.report.tables.rows import Row
+from gatord_py.naming.gpu_layers import GPU_BACKEND
 from gatord_py.naming.layer_names import COPY
 from gatord_py.text import plural
 
@@ -25,17 +26,10 @@ def find(subject: Subject) -> Iterator[Finding]:
             {"backend": REFERENCE_BACKEND, "share": sum(row.share for row in working)},
         )
     yield from _fallback(working)
-    if copies := [row for row in subject.layers if row.op == COPY]:
+    # While the GPU's own time is unknown, it is in the copies.
+    if (copies := [row for row in subject.layers if row.op == COPY]) and not any(row.enqueue_only for row in working):
         count = "1 copy between backends takes" if len(copies) == 1 else f"{len(copies):,} copies between backends take"
         yield about_layers("copies", f"{count} {share_of(copies)} of the time.", copies)
-    if enqueued := [row for row in subject.layers if row.enqueue_only]:
-        yield Finding(
-            "gpu_enqueue",
-            f"{plural(len(enqueued), 'layer')} ran on {GPU_BACKEND}, where Arm NN times only the handing of work to "
-            "the GPU, so they are not ranked. The GPU's own time lands on the next copy or output, and the latency is "
-            "right. For each layer's time on the GPU, add the built-in profiler's output with --kernels.",
-            {"layers": [{"name": row.name} for row in enqueued]},
-        )
 
 
 def _rank(row: Row) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
+from gatord_py.analysis.report.findings.gpu import waiting_rows
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.layer_names import CONSTANT, OTHER
 from gatord_py.text import plural, shortened
@@ -14,7 +15,10 @@ _TYPICALLY = 0.4
 
 def find(subject: Subject) -> Iterator[Finding]:
     layers = [row for row in subject.layers if row.op != CONSTANT]
-    timed = sorted((row for row in layers if not row.enqueue_only), key=lambda row: -row.share)
+    waiting = {row.index for row in waiting_rows(subject)}
+    timed = sorted(
+        (row for row in layers if not (row.enqueue_only or row.index in waiting)), key=lambda row: -row.share
+    )
     if len(timed) < 2:
         return
     top = timed[: _over_half([row.share for row in timed])]

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gatord_py.analysis.report.figures.backends import GPU_BACKEND
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.figures.stretches import Floats, inference_spans, level_at, rows_by_value
 from gatord_py.model import series
 from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Ints, Mask
+from gatord_py.naming.gpu_layers import GPU_BACKEND
 
 _LOWERED = 0.93  # of the highest frequency that the run saw
 _HOT_DEGREES = 75

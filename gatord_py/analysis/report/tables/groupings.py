@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND, is_enqueue_only
+from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import stats_by_key
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.model.facts import LayerFacts
 from gatord_py.model.tables import NONE, Ints, distinct
+from gatord_py.naming.gpu_layers import is_enqueue_only
 
 
 def by_operator(group: NetworkGroup, query: Query, whole: int) -> list[Row]:
@@ -73,7 +74,7 @@ def _rows(
                 backend=backends.pop() if len(backends) == 1 else "mixed",
                 layers=len(layers),
                 covers=indices,
-                enqueue_only=any(map(is_enqueue_only, layers)),
+                enqueue_only=any(is_enqueue_only(layer, group.names[layer.index]) for layer in layers),
                 share=stats.total_ns / whole,
                 facts=LayerFacts(macs=macs) if macs else None,
             )

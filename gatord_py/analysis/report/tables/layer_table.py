@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.analysis.report.figures.groups import NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.analysis.report.query import DEFAULT_TOP, Query
 from gatord_py.analysis.report.tables.columns import FIGURES
 from gatord_py.analysis.report.tables.rows import Row
+from gatord_py.naming.gpu_layers import is_enqueue_only
 from gatord_py.naming.layer_names import CONSTANT
 from gatord_py.text import plural
 
@@ -41,7 +41,7 @@ def layer_rows(group: NetworkGroup, stats: Sequence[Stats], whole: int, extras: 
                 op=name.op,
                 backend=layer.backend,
                 covers=[index],
-                enqueue_only=is_enqueue_only(layer),
+                enqueue_only=is_enqueue_only(layer, name),
                 share=stats[index].total_ns / whole,
                 run_spread=run_spread([ns for run in runs if (ns := run[index].median_ns) is not None]),
                 facts=layer.facts,
