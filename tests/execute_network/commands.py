@@ -1,9 +1,13 @@
 """The commands that build.sh makes."""
 
+import os
+from pathlib import Path
+
 import pytest
 
-from tests.arm.test_emulated import ROOTS
 from tests.support import need
+
+ROOTS = Path(os.environ.get("ARM_ROOTS", "/var/cache/gatord-py-arm"))
 
 
 def execute_network(architecture):

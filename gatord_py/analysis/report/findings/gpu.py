@@ -26,7 +26,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         return
     on_gpu = [row for row in subject.layers if row.backend == GPU_BACKEND and row.kernels]
     queue = max(1 - sum(row.share for row in subject.layers) - (subject.outside.share if subject.outside else 0), 0)
-    if waiting and sum(row.share for row in waiting) + queue >= _NOTABLE_WAIT:
+    typical_work = sum(row.median_ns or 0 for row in on_gpu) / (subject.latency.median_ns or 1)
+    if waiting and min(sum(row.share for row in waiting) + queue, 1 - typical_work) >= _NOTABLE_WAIT:
         text = (
             f"The GPU's kernels take only {share_of(on_gpu)} of the time. Inputs, outputs and copies take "
             f"{share_of(waiting)}, waiting for it to take or give a tensor: {by_share(waiting)}. Work that is being "
