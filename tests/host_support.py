@@ -8,6 +8,7 @@ from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Layer, Model, Network, StreamInfo, series
 from gatord_py.model.cpu_profile import CpuProfile
 from gatord_py.wire import StreamMetadata
+from gatord_py.wire.pipeline_names import DEVICE_SOFTWARE
 
 MS = 10**6
 PID, THREAD = 40, 41
@@ -22,6 +23,7 @@ class Run:
         self.model = model or Model()
         self.stream = self.model.open_stream(StreamInfo(f"local:{PID}", pid=PID, started=(BOOT + START) / 1e9))
         self.stream.metadata = StreamMetadata(PID, software=software)
+        self.stream.staged = software == DEVICE_SOFTWARE
         self.stream.clock.exact = True
         self.stream.clock.add(START + ahead, BOOT + START)
         self.network = Network(1)

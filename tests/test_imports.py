@@ -24,7 +24,7 @@ ROOMS = [
 ]
 FORBIDDEN = {
     "wire": {"socket", "time", "asyncio", "pathlib", "os"},
-    "model": {"socket", "time", "asyncio", "pathlib", "os", "rich", "json"},
+    "model": {"wire", "socket", "time", "asyncio", "pathlib", "os", "rich", "json"},
     "server": {"rich"},
     "device": {"server", "model", "naming", "sources", "capture"},
     "analysis": {"rich", "click", "server"},
@@ -47,6 +47,17 @@ def test_imports_point_one_way():
         assert modules & {*later, *FORBIDDEN.get(room, ())} == set(), path
         if room in ("analysis", "views") and not any(part in str(path) for part in OF_THE_PROTOCOL):
             assert not modules & {"sources", "wire"}, path
+
+
+def test_the_model_has_none_of_arm_nns_naming():
+    """It matches no text, and its code holds no name that only Arm NN or gatord would use."""
+    for path in (ROOT / "gatord_py/model").rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                assert not re.search(r"(?i)arm ?nn|gatord|[CG]puAcc|CpuRef|_of_life|fused-", node.value), path
+        assert not re.search(r"^(import|from) re\b", path.read_text(), re.MULTILINE), path
 
 
 def test_sources_do_not_import_one_another():

@@ -73,6 +73,10 @@ def _rows(count: int, messages: list[Message]) -> Records:
 
 def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
     """Whole packets. Each inference takes an unbroken run of GUIDs."""
+    by_start = [span for each in inferences for span in sorted(each.spans, key=itemgetter(1))]
+    # These go first, so that a server knows a stage's full length by the time that it stores the inference.
+    extents = _extents([span for span in by_start if span[3]], timeline)
+
     facts = [(each.network.guid, each.start, each.end, each.thread, len(each.spans)) for each in inferences]
     networks, starts, ends, threads, counts = np.array(facts, np.int64).T
     counts = counts.astype(np.intp)  # all that a 32-bit NumPy will repeat by
@@ -82,7 +86,6 @@ def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
     begins += _mark(guids + 3, guids, START, starts, threads)
     finishes = _mark(guids + widths - 2, guids, END, ends, threads)
 
-    by_start = [span for each in inferences for span in sorted(each.spans, key=itemgetter(1))]
     workloads = np.array([span[0].workload for span in by_start], np.int64)
     span_starts, span_ends, inner, span_threads = (
         np.fromiter(map(itemgetter(place), by_start), np.int64, len(by_start)) for place in range(1, 5)
@@ -101,6 +104,7 @@ def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
     )
 
     def in_order() -> Iterator[bytes]:
+        yield from extents
         columns = _rows(len(guids), begins), earlier, earlier + counts, _rows(len(guids), finishes)
         in_a_packet = PACKET_BYTES // spans.itemsize
         for begin, first, stop, finish in zip(*(each.tolist() for each in columns), strict=True):
@@ -108,7 +112,6 @@ def encode(inferences: Sequence[Inference], timeline: Timeline) -> bytes:
             for at in range(first, stop, in_a_packet):
                 yield spans[at : min(at + in_a_packet, stop)].tobytes()
             yield finish
-        yield from _extents([by_start[row] for row in np.flatnonzero(inner)], timeline)
 
     return b"".join(packets_of(in_order()))
 

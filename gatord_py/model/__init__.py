@@ -3,6 +3,7 @@
 from gatord_py.model.counters import Counter, Counters
 from gatord_py.model.entities import Entity
 from gatord_py.model.loss import Loss
+from gatord_py.model.machine import Machine
 from gatord_py.model.model import Model
 from gatord_py.model.network import UNATTRIBUTED, Layer, Network
 from gatord_py.model.process import Process
@@ -18,6 +19,7 @@ __all__ = [
     "Entity",
     "Layer",
     "Loss",
+    "Machine",
     "Model",
     "Network",
     "Process",

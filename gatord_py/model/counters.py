@@ -1,15 +1,14 @@
 """A stream's counters: what the directory says of them, their samples, and their exact totals."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gatord_py.declared import CounterSet, Device, Directory, Selection
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Table, Totals
-from gatord_py.wire import CounterDirectory, CounterSet, Device, PeriodicSelection
 
 
 @frozen
@@ -28,15 +27,6 @@ class Counter:
     device: Device | None = None
     counter_set: CounterSet | None = None
 
-    @property
-    def gatord_prefix(self) -> str:
-        groups = [group.name for group in (self.device, self.counter_set) if group]
-        return re.sub(r"\s", "_", "_".join(["ArmNN", self.category, *groups]))
-
-    @property
-    def gatord_name(self) -> str:
-        return self.gatord_prefix + "_" + re.sub(r"\s", "_", self.name)
-
     def scaled(self, raw: int) -> int | float:
         """A raw value times the multiplier; an int when that is whole."""
         value = raw if self.multiplier == 1 else raw * self.multiplier
@@ -53,9 +43,9 @@ def _no_job_samples() -> Table:
 
 @dataclass(eq=False)
 class Counters:
-    directory: CounterDirectory | None = None
+    directory: Directory | None = None
     by_uid: dict[int, Counter] = field(default_factory=dict)
-    selection: PeriodicSelection = field(default_factory=PeriodicSelection)  # as the client last echoed it
+    selection: Selection = field(default_factory=Selection)  # as the client last echoed it
     samples: Table = field(default_factory=_no_samples)  # values are raw: see `Counter.scaled`
     job_samples: Table = field(default_factory=_no_job_samples)
     totals: Totals = field(default_factory=Totals)  # by uid, over every periodic sample

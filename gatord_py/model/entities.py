@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gatord_py.model.tables import Mask, Table
-from gatord_py.wire.well_known import END, START
 
 # A time since boot would need 30 years of uptime to reach this, and Unix time passed it in 2001.
 WALL_CLOCK_NS = 10**18
@@ -19,6 +18,7 @@ class Entity:
     type: str | None = None
     parent: int | None = None
     backend: str | None = None
+    marks_stage: bool = False  # its events only say where a stage lay, which the stage's spans show
 
 
 def _no_events() -> Table:
@@ -33,12 +33,6 @@ class EntityEvents:
     def on_wall_clock(self) -> Mask:
         """Which rows are stamped in Unix time, as Ethos-N's are, and not on the client's own clock."""
         return np.asarray(self.table["time"] >= WALL_CLOCK_NS)
-
-    def begins(self, event_class: int) -> bool:
-        return self.class_names.get(event_class) == START
-
-    def ends(self, event_class: int) -> bool:
-        return self.class_names.get(event_class) == END
 
 
 def with_ancestors(guids: set[Any], entities: dict[int, Entity]) -> set[int]:

@@ -1,8 +1,9 @@
 """The shared model: every stream, and the budget that they share."""
 
+from gatord_py.model.machine import HERE, Machine
 from gatord_py.model.network import Network
+from gatord_py.model.process import Process
 from gatord_py.model.retention import EVERYTHING, Retention
-from gatord_py.model.series import SeriesSet
 from gatord_py.model.shares import row_limits
 from gatord_py.model.stream import Stream, StreamInfo
 from gatord_py.model.tables import Table
@@ -13,7 +14,7 @@ class Model:
     def __init__(self, retention: Retention = EVERYTHING) -> None:
         self.retention = retention
         self.streams: list[Stream] = []
-        self.series = SeriesSet()  # of the machine
+        self.machines: dict[str, Machine] = {}  # by key
         self.streams_opened = 0
         self._forgotten_inferences = 0
 
@@ -37,10 +38,16 @@ class Model:
         ]
         return "\n".join(lines) or "no client has connected"
 
-    def open_stream(self, info: StreamInfo) -> Stream:
+    def machine(self, key: str = HERE) -> Machine:
+        """It is made when it is first asked for."""
+        if key not in self.machines:
+            self.machines[key] = Machine(key)
+        return self.machines[key]
+
+    def open_stream(self, info: StreamInfo, machine: Machine | None = None) -> Stream:
         self.streams_opened += 1
-        self.streams.append(Stream(self.streams_opened, info, machine=self.series))
-        self.streams[-1].process.streams.append(self.streams_opened)
+        process = Process([self.streams_opened], machine or self.machine())
+        self.streams.append(Stream(self.streams_opened, info, process))
         return self.streams[-1]
 
     def close_stream(self, stream: Stream) -> None:
@@ -57,13 +64,14 @@ class Model:
                 held = [each.inferences for each in (*stream.retired, *stream.networks) if len(each.inferences)]
                 stream.origin = min((int(inferences["start"][0]) for inferences in held), default=None)
             stream.retired.clear()
-        self.series.keep_about(self.retention.samples)
+        for machine in self.machines.values():
+            machine.series.keep_about(self.retention.samples // len(self.machines))
         self._trim_networks()
         self._trim_samples()
 
     def _trim_networks(self) -> None:
         networks = self.networks
-        sizes = [len(network.inferences) + len(network.executions) for network in networks]
+        sizes = [network.rows for network in networks]
         departed = [stream.closed for stream in self.streams for _ in stream.networks]
         for network, limit in zip(networks, row_limits(sizes, departed, self.retention.executions), strict=True):
             network.keep_about(limit)
@@ -85,4 +93,4 @@ class Model:
 
 
 def _sample_tables(stream: Stream) -> list[Table]:
-    return [stream.counters.samples, stream.counters.job_samples, stream.entity_events.table]
+    return [stream.counters.samples, stream.counters.job_samples, stream.entity_events.table, stream.spans.table]

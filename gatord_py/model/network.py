@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gatord_py.model.builtin import BuiltinFacts
 from gatord_py.model.facts import LayerFacts, SourceModel
-from gatord_py.model.kernels import Kernels
+from gatord_py.model.spans import Spans
 from gatord_py.model.tables import NONE, Ints, Table, Totals
 
 UNATTRIBUTED = NONE  # in the `layer` column: the stream did not say whose workload this was
@@ -32,6 +33,7 @@ def _no_inferences() -> Table:
         duration=np.int64,
         thread=np.uint64,
         executions=np.int32,
+        spans=np.int32,
         between=np.int64,
         unattributed=np.int64,
     )
@@ -46,13 +48,14 @@ class Network:
     number: int  # in load order within its stream, from 1
     layers: list[Layer] = field(default_factory=list)
     source_model: SourceModel | None = None
-    kernels: Kernels | None = None
+    builtin: BuiltinFacts | None = None  # only with the built-in profiler's output
     asynchronous: bool = False  # its workloads ran after the inference's declared end
     loaded_at: int | None = None  # on its own clock; None if the stream does not say
     earlier_inferences: int = 0  # ran before its first row, and lie outside the window or were rotated away
-    # An inference's `executions` is how many rows of the table `executions` it has. They are in the same order.
+    # An inference's `executions` and `spans` are how many rows of those tables it has. They are in the same order.
     inferences: Table = field(default_factory=_no_inferences)
     executions: Table = field(default_factory=_no_executions)
+    spans: Spans = field(default_factory=Spans)
     # Exact, however much of the tables has been let go. The first inference is kept apart.
     first: Totals = field(default_factory=Totals)
     totals: Totals = field(default_factory=Totals)
@@ -67,6 +70,15 @@ class Network:
         return self.inferences.dropped + len(self.inferences)
 
     @property
+    def kernels(self) -> BuiltinFacts | None:
+        return self.builtin
+
+    @property
+    def rows(self) -> int:
+        """How many its tables hold."""
+        return len(self.inferences) + len(self.executions) + len(self.spans.table)
+
+    @property
     def edges(self) -> list[tuple[int, int]]:
         """(producer, consumer) layer indices."""
         return [(source, layer.index) for layer in self.layers for source in layer.inputs]
@@ -75,7 +87,10 @@ class Network:
         """(count, total ns) of a slot over every inference, the first included."""
         return self.first[slot][0] + self.totals[slot][0], self.first[slot][1] + self.totals[slot][1]
 
-    def add_inferences(self, inferences: dict[str, Ints], executions: dict[str, Ints]) -> None:
+    def add_inferences(
+        self, inferences: dict[str, Ints], executions: dict[str, Ints], spans: dict[str, Ints] | None = None
+    ) -> None:
+        """With `spans`, `inferences` must have a column that counts them."""
         layers, durations, counts = executions["layer"], executions["duration"], inferences["executions"]
         edges = np.concatenate([[0], counts.cumsum()])
         known = layers != UNATTRIBUTED
@@ -93,27 +108,42 @@ class Network:
                 slots = np.concatenate([np.arange(LAYER_SLOT).repeat(last - first), layers[rows][own] + LAYER_SLOT])
                 totals.add(slots, np.concatenate([per_inference[:, first:last].ravel(), durations[rows][own]]))
         np.add.at(self.latency_buckets, np.searchsorted(LATENCY_BUCKETS_NS, inferences["duration"]), 1)
-        self.inferences.append(**inferences, between=between, unattributed=unattributed)
+        derived = {"between": between, "unattributed": unattributed} | ({} if spans else {"spans": np.zeros_like(busy)})
+        self.inferences.append(**inferences | derived)
         self.executions.append(**executions)
+        if spans:
+            self.spans.add(**spans)
+
+    def replace_spans(self, spans: Spans, executions: Ints) -> None:
+        """For spans that are learnt afterwards, and all lie in executions. These are their rows, in rising order."""
+        ends = np.cumsum(self.inferences["executions"], dtype=np.int64)
+        owners = np.searchsorted(ends, executions, "right")
+        places = executions - (ends - self.inferences["executions"])[owners]
+        self.spans = Spans(spans.names, spans.table.with_columns(execution=places.astype(np.int32)))
+        self.inferences = self.inferences.with_columns(spans=np.bincount(owners, minlength=len(ends)).astype(np.int32))
 
     def retime(self, start: Ints, duration: Ints) -> None:
         """Give every execution a new start and duration. Totals then cover only what is still in the tables."""
         fresh = Network(self.number)
-        fresh.inferences.dropped, fresh.executions.dropped = self.inferences.dropped, self.executions.dropped
-        fresh.add_inferences(
-            {name: self.inferences[name] for name in ("start", "duration", "thread", "executions")},
-            {name: self.executions[name] for name in ("layer", "thread")} | {"start": start, "duration": duration},
+        fresh.inferences.dropped = self.inferences.dropped
+        self.executions = self.executions.with_columns(start=start, duration=duration)
+        inferences, executions = (
+            {name: table[name] for name in table.names} for table in (self.inferences, self.executions)
         )
-        self.inferences, self.executions = fresh.inferences, fresh.executions
+        fresh.add_inferences(inferences, executions)
+        self.inferences = self.inferences.with_columns(
+            between=fresh.inferences["between"], unattributed=fresh.inferences["unattributed"]
+        )
         self.first, self.totals = fresh.first, fresh.totals
 
     def keep_about(self, rows: int) -> None:
         """Let the oldest inferences go, down to about this many rows. The newest always stays."""
-        if len(self.inferences) > 1 and len(self.inferences) + len(self.executions) > rows + rows // 2:
-            counts = self.inferences["executions"]
-            kept = max(int(np.searchsorted(np.cumsum(counts[::-1] + 1), rows, "right")), 1)
-            self.executions.drop_first(int(counts[:-kept].sum()))
-            self.inferences.drop_first(len(counts) - kept)
+        if len(self.inferences) > 1 and self.rows > rows + rows // 2:
+            executions, spans = self.inferences["executions"], self.inferences["spans"]
+            kept = max(int(np.searchsorted(np.cumsum((executions + spans)[::-1] + 1), rows, "right")), 1)
+            self.executions.drop_first(int(executions[:-kept].sum()))
+            self.spans.table.drop_first(int(spans[:-kept].sum()))
+            self.inferences.drop_first(len(executions) - kept)
 
 
 def _sums(values: Ints, edges: Ints) -> Ints:

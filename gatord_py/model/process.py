@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gatord_py.model.cpu_profile import CpuProfile
+from gatord_py.model.machine import Machine
 from gatord_py.model.series import SeriesSet
 
 
@@ -22,6 +23,7 @@ class Process:
     """It has a stream for each runtime that it created. To `compare`, each process is one run."""
 
     streams: list[int] = field(default_factory=list)  # their ids
+    machine: Machine = field(default_factory=Machine)
     series: SeriesSet = field(default_factory=SeriesSet)
     host: HostFacts = field(default_factory=HostFacts)
     cpu: CpuProfile | None = None  # only with `--cpu`

@@ -7,8 +7,8 @@ from gatord_py.frozen import frozen
 
 @frozen
 class Retention:
-    executions: int = sys.maxsize  # shared by all networks
-    samples: int = sys.maxsize  # shared by all streams; backends' events have as many again
+    executions: int = sys.maxsize  # shared by all networks; a span inside an inference counts as one
+    samples: int = sys.maxsize  # shared by all streams; backends' events, and other spans, have as many again
     departed_streams: int = sys.maxsize
     networks: int = sys.maxsize  # in each stream; the one idle longest goes first
     layers: int = sys.maxsize  # in each stream

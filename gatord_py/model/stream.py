@@ -4,15 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from gatord_py.declared import JobSelection, Metadata
 from gatord_py.model.clock import Clock
 from gatord_py.model.counters import Counters
 from gatord_py.model.entities import Entity, EntityEvents
 from gatord_py.model.loss import Loss
 from gatord_py.model.network import Network
 from gatord_py.model.process import Process
-from gatord_py.model.series import SeriesSet
+from gatord_py.model.spans import Spans
 from gatord_py.text import plural
-from gatord_py.wire import PerJobSelection, StreamMetadata
 
 
 @dataclass
@@ -44,14 +44,15 @@ class Stream:
     id: int
     info: StreamInfo
     process: Process = field(default_factory=Process)
-    metadata: StreamMetadata | None = None
-    machine: SeriesSet = field(default_factory=SeriesSet)  # the same as `Model.series`
+    metadata: Metadata | None = None
+    staged: bool = False  # a pipeline: its layers are stages, each timed without the stages that it held
     clock: Clock = field(default_factory=Clock)
     networks: list[Network] = field(default_factory=list)  # in load order
     retired: list[Network] = field(default_factory=list)  # taken out of `networks`; held until the next trim
     origin: int | None = None  # when its first inference began, on its own clock; set before any is let go
+    spans: Spans = field(default_factory=Spans)  # those that belong to no inference
     counters: Counters = field(default_factory=Counters)
-    per_job_selection: PerJobSelection | None = None
+    per_job_selection: JobSelection | None = None
     entities: list[Entity] = field(default_factory=list)  # of a backend's own making
     entity_events: EntityEvents = field(default_factory=EntityEvents)
     messages: MessageCounts = field(default_factory=MessageCounts)

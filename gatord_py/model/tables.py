@@ -52,6 +52,12 @@ class Table:
             self._columns[name][self._length : length] = columns[name]
         self._length = length
 
+    def with_columns(self, **columns: NDArray[Any]) -> "Table":
+        """The same rows, with other values in some columns."""
+        table = Table.of({name: columns[name] if name in columns else self[name][:] for name in self.names})
+        table.dropped = self.dropped
+        return table
+
     def drop_first(self, rows: int) -> None:
         kept = self._length - rows
         for name in self._columns:

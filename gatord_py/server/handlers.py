@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from gatord_py import wire
+from gatord_py.declared import Directory, plain
 from gatord_py.naming.releases import release_name
 from gatord_py.server.connection import Connection
 from gatord_py.sources.armnn.reader import METHODS, StreamReader
@@ -34,7 +35,7 @@ async def _stream_metadata(connection: Connection, packet: wire.StreamMetadata) 
 
 
 async def _counter_directory(connection: Connection, packet: wire.CounterDirectory) -> None:
-    if packet != connection.stream.counters.directory:
+    if plain(Directory, packet) != connection.stream.counters.directory:
         connection.counter_selector.saw_new_directory()
     connection.reader.add_counter_directory(packet)
     connection.counters_listed.set()

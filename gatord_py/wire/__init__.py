@@ -1,5 +1,6 @@
 """Arm NN's external profiling protocol: bytes in, typed packets out, and back. No I/O."""
 
+from gatord_py.declared import Category, CounterRecord, CounterSet, Device
 from gatord_py.wire.commands import (
     Acknowledge,
     ActivateTimeline,
@@ -10,7 +11,7 @@ from gatord_py.wire.commands import (
     RequestDirectory,
     parse_command,
 )
-from gatord_py.wire.counter_directory import Category, CounterDirectory, CounterRecord, CounterSet, Device
+from gatord_py.wire.counter_directory import CounterDirectory
 from gatord_py.wire.counter_values import JobCapture, PeriodicCapture, PeriodicCaptures
 from gatord_py.wire.decoder import ClientPacket, Decoder, UnknownPacket
 from gatord_py.wire.fields import BIG, LITTLE, Order

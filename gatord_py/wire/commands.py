@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import construct as cs
 
+from gatord_py.declared import JobSelection, Selection
 from gatord_py.errors import ProtocolError
 from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, Order, Schema, parsing, unsigned
@@ -50,17 +51,8 @@ def _parse_selection(body: bytes, order: Order, head_bytes: int) -> tuple[int, t
     return head, tuple(uids)
 
 
-@frozen
-class PeriodicSelection:
-    """Sample these counters every period. No period, or no counters, stops the sampling."""
-
+class PeriodicSelection(Selection):
     type: ClassVar = PacketType.PERIODIC_SELECTION
-    period_us: int = 0
-    uids: tuple[int, ...] = ()
-
-    @property
-    def active(self) -> bool:
-        return bool(self.period_us and self.uids)
 
     @classmethod
     def parse(cls, body: bytes, order: Order) -> "PeriodicSelection":
@@ -70,11 +62,8 @@ class PeriodicSelection:
         return build_packet(self.type, _selection(order, 4).build([self.period_us, self.uids, None]), order)
 
 
-@frozen
-class PerJobSelection:
+class PerJobSelection(JobSelection):
     type: ClassVar = PacketType.PER_JOB_SELECTION
-    object_id: int = 0
-    uids: tuple[int, ...] = ()
 
     @classmethod
     def parse(cls, body: bytes, order: Order) -> "PerJobSelection":

@@ -9,51 +9,13 @@ from typing import Any
 import construct as cs
 
 from gatord_py import limits
+from gatord_py.declared import Category, CounterRecord, CounterSet, Device, Directory
 from gatord_py.errors import ProtocolError
-from gatord_py.frozen import frozen
 from gatord_py.wire.fields import LITTLE, WORD, Order, Schema, halves, parsing, string, u32
 from gatord_py.wire.framing import PacketType, build_packet
 
 _TABLES = ("devices", "counter_sets", "categories")
 _RESERVED = {"reserved": 0}
-
-
-@frozen
-class Device:
-    uid: int
-    name: str
-    cores: int = 0
-
-
-@frozen
-class CounterSet:
-    uid: int
-    name: str
-    count: int = 0  # how many of its counters can be active at once
-
-
-@frozen
-class CounterRecord:
-    uid: int
-    max_uid: int  # above `uid` for a counter with one uid per core
-    name: str
-    description: str = ""
-    units: str | None = None
-    absolute: bool = False
-    step: bool = False
-    multiplier: float = 1.0
-    device: int = 0
-    counter_set: int = 0
-
-    @property
-    def uids(self) -> range:
-        return range(self.uid, max(self.uid, self.max_uid) + 1)
-
-
-@frozen
-class Category:
-    name: str
-    counters: tuple[CounterRecord, ...] = ()
 
 
 class Schemas:
@@ -79,13 +41,7 @@ class Schemas:
 schemas = cache(Schemas)
 
 
-@frozen
-class CounterDirectory:
-    devices: tuple[Device, ...] = ()
-    counter_sets: tuple[CounterSet, ...] = ()
-    categories: tuple[Category, ...] = ()
-    running_totals: bool = False  # Arm NN's own counters are totals, not deltas, as before 20.05
-
+class CounterDirectory(Directory):
     @classmethod
     def parse(cls, body: bytes, order: Order) -> "CounterDirectory":
         with parsing("the counter directory"):

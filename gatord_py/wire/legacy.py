@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from gatord_py.declared import Category
 from gatord_py.errors import UnsupportedClientError
-from gatord_py.wire.counter_directory import Category, CounterDirectory, DirectoryReader
+from gatord_py.wire.counter_directory import CounterDirectory, DirectoryReader
 from gatord_py.wire.fields import WORD, Order, Schema, parsing, u32
 from gatord_py.wire.metadata import StreamMetadata
 from gatord_py.wire.timeline_directory import STANDARD_DECLARATIONS, TimelineDirectory

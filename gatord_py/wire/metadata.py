@@ -4,11 +4,11 @@ from functools import cache
 
 import construct as cs
 
+from gatord_py.declared import Metadata
 from gatord_py.errors import ProtocolError
 from gatord_py.frozen import frozen
 from gatord_py.wire.fields import C_STRING, LITTLE, Order, Schema, halves, parsing, u32
 from gatord_py.wire.framing import MAGIC, TYPE_SHIFT, PacketType, build_packet
-from gatord_py.wire.well_known import PRELOAD_MARK
 
 VERSION_1 = 1 << 22
 _TEXTS = ("info", "hardware", "software", "process_name")
@@ -28,21 +28,10 @@ def _version_table(order: Order) -> Schema:
 
 
 @frozen
-class StreamMetadata:
-    pid: int
-    info: str = ""
-    hardware: str = ""
-    software: str = ""
-    process_name: str = ""
+class StreamMetadata(Metadata):
     version: int = VERSION_1
     max_body: int = 4096
-    # (header word, version) for each type of packet that the client knows
     packet_versions: tuple[tuple[int, int], ...] = tuple((t << TYPE_SHIFT, VERSION_1) for t in PacketType)
-
-    @property
-    def preloaded(self) -> bool:
-        """Whether the client has gatord-py's preloaded library."""
-        return self.info.endswith(PRELOAD_MARK)
 
     @property
     def version_text(self) -> str:

@@ -5,5 +5,4 @@ RUNTIME_CATEGORY = "ArmNN_Runtime"  # of Arm NN's own counters
 INFERENCES_RUN = "Inferences run"
 
 # What the preloaded library adds. A notice is a label, so that any server can read past it.
-PRELOAD_MARK = " (gatord-py preload)"  # ends the metadata's `info`
 NOTICE_GUID = 0xE761746F72642D70

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.cli.main import main
-from gatord_py.model import LIVE, Layer, Model, StreamInfo
+from gatord_py.model import LIVE, Layer, Machine, Model, StreamInfo
 from gatord_py.model.tables import Table, Totals
 from gatord_py.sources.armnn import ArmnnSource
 from tests import synthetic
@@ -112,9 +112,15 @@ def contents(value):
         return {name: (value[name].dtype, value[name].tolist()) for name in value.names}
     if isinstance(value, Totals):
         return {slot: value[slot] for slot in value.used()}
+    if isinstance(value, Machine):  # raw bytes do not describe it
+        return value.key, contents(value.series)
     if is_dataclass(value):
         own = fields(Layer if isinstance(value, Layer) else value)  # the decoder's layers have more
-        return {each.name: contents(getattr(value, each.name)) for each in own if each.name not in ("info", "origin")}
+        return {
+            each.name: contents(getattr(value, each.name))
+            for each in own
+            if each.name not in ("info", "origin", "_numbers")
+        }
     if isinstance(value, dict):
         return {key: contents(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -81,7 +81,7 @@ def walk(path, value):
         yield from ((f"{path}.{name}", value[name].tolist()) for name in value.names)
     elif is_dataclass(value):
         for each in fields(value):
-            if each.name not in NOT_STORED.get(type(value), ()):
+            if each.name not in NOT_STORED.get(type(value), ()) and not each.name.startswith("_"):
                 yield from walk(f"{path}.{each.name}", getattr(value, each.name))
     elif has_parts(value):
         for key, each in value.items() if isinstance(value, dict) else enumerate(value):

@@ -90,7 +90,7 @@ def test_host_samples_and_clocks_come_back(ending):
         client.send(noisy_stream(5))
         for second in range(100):
             client.stream.process.series.add(CPU_TIME.of(7), [second * 10**9], [second * 900])
-            made.model.series.add(TEMPERATURE, [second * 10**9], [40 + second / 7])
+            made.model.machine().series.add(TEMPERATURE, [second * 10**9], [40 + second / 7])
             client.stream.clock.add(second, second + 10**18)
             made.tick()
         client.stream.process.host.peak_memory, client.stream.clock.exact = 123, True
@@ -100,7 +100,7 @@ def test_host_samples_and_clocks_come_back(ending):
         delete_raw("c")
     (stream,) = gatord_py.open("c").streams
     assert stream.process.series[CPU_TIME.of(7)]["value"].tolist() == [second * 900 for second in range(100)]
-    assert stream.machine[TEMPERATURE]["value"].tolist() == [40 + second / 7 for second in range(100)]
+    assert stream.process.machine.series[TEMPERATURE]["value"].tolist() == [40 + second / 7 for second in range(100)]
     assert stream.clock.readings["unix"].tolist() == [second + 10**18 for second in range(100)]
     assert (stream.process.host.peak_memory, stream.clock.exact, stream.inference_count) == (123, True, 5)
 

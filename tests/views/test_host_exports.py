@@ -12,7 +12,7 @@ import pytest
 import gatord_py
 from gatord_py.device import ProfilingService
 from gatord_py.model import Entity, series
-from gatord_py.model.kernels import Kernels
+from gatord_py.model.spans import SpanName, Spans
 from gatord_py.sources.host.perf import perf_problem
 from gatord_py.views.export import formats
 from gatord_py.wire.pipeline_names import DEVICE_SOFTWARE
@@ -108,7 +108,7 @@ def test_kernels_nest_under_their_layers_which_have_their_facts(form):
            where s.category = 'kernel' and p.category = 'layer'""",
         "select sum(int_value) from slice join args using (arg_set_id) where key like '%.macs'",
     )
-    table = stream.networks[0].kernels.table
+    table = stream.networks[0].spans.table
     assert (faults, kernels) == ([], [(len(table), table["duration"].sum())])
     cli("export", path, "--to", "parquet", "-o", "t.parquet")
     assert duckdb.sql("select count(*), sum(duration_ns) from 't.kernels.parquet'").fetchall() == kernels
@@ -120,8 +120,12 @@ def test_a_gpu_s_kernels_that_outlast_the_enqueue_stay_under_their_own_layer(for
     run = Run(("gpu", "cpu"))
     run.infer(MS, MS)
     run.network.executions["duration"][0] = 5 * MS
-    run.network.kernels = Kernels(["gemm"])
-    run.network.kernels.table.append(execution=[0, 0], name=0, offset=[0, MS // 2], duration=[MS // 2, 3 * MS])
+    spans, (start, thread) = (
+        Spans([SpanName("kernel", "gemm")]),
+        (run.network.executions[c][0] for c in ("start", "thread")),
+    )
+    spans.add(name=0, start=start + np.array([0, MS // 2]), duration=[MS // 2, 3 * MS], thread=thread)
+    run.network.replace_spans(spans, np.array([0, 0]))
     faults, nesting = perfetto_sql(export(form, run.model.streams), FAULTS, NESTING)
     assert faults == [] and ("gpu", "gemm", 2) in nesting and ("gpu", "cpu", 1) not in nesting
 

@@ -12,12 +12,14 @@ from gatord_py.analysis.gate.network_matching import Pair, match_networks
 from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
 from gatord_py.analysis.report.build import SCHEMA
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.processes import machines_of
 from gatord_py.analysis.report.frames.cycles import Frame, title_of, workloads_of
 from gatord_py.analysis.report.machine.summary import disturbance
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.frozen import frozen
 from gatord_py.model import Process, Stream
+from gatord_py.model.machine import HERE, Machine
 from gatord_py.naming.gpu_layers import GPU_BACKEND, not_their_own_times
 from gatord_py.naming.releases import release_name
 
@@ -189,18 +191,21 @@ def _method_notes(pairs: list[Pair], networks: list[NetworkChange], criteria: Cr
         yield "Some time is unattributed; it counts in the latency but in no layer."
 
 
-def _differences(base: Side, new: Side) -> list[str]:
-    def facts(side: Side) -> dict[str, str | None]:
-        versions = sorted({release_name(stream.metadata.software) for stream in side.streams if stream.metadata})
-        manifest = side.manifest
-        return {
-            "machine": manifest.host,
-            "CPU": manifest.cpu_model,
-            "governor": manifest.governor,
-            "release": ", ".join(versions),
-        }
+def _setting(side: Side) -> dict[str, str]:
+    """What a side ran on. The manifest describes the machine that made the capture, and no board."""
+    made_on = Machine(name=side.manifest.host, cpu_model=side.manifest.cpu_model, governor=side.manifest.governor)
+    machines = [made_on if each.key == HERE else each for each, _ in machines_of(side.streams)] or [made_on]
+    facts: dict[str, list[str | None]] = {
+        "machine": [each.name for each in machines],
+        "CPU": [each.cpu_model for each in machines],
+        "governor": [each.governor for each in machines],
+        "release": [release_name(stream.metadata.software) for stream in side.streams if stream.metadata],
+    }
+    return {name: ", ".join(sorted(set(filter(None, values)))) for name, values in facts.items()}
 
-    before, after = facts(base), facts(new)
+
+def _differences(base: Side, new: Side) -> list[str]:
+    before, after = _setting(base), _setting(new)
     return [
         f"The {name} differs: {before[name]} before, {after[name]} now."
         for name in before

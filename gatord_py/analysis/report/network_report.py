@@ -26,7 +26,6 @@ from gatord_py.analysis.report.tables.layer_table import (
 from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED, Row
 from gatord_py.frozen import frozen
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
-from gatord_py.model.pipeline import is_pipeline
 from gatord_py.naming.releases import release_name
 
 LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, kernel_rows.layer_kernels]
@@ -137,7 +136,7 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
 
 def _notes(group: NetworkGroup, between: Row, latency: Stats, paused: float) -> Iterator[str]:
     load, typical_share = group.loads[0], (between.median_ns or 0) / (latency.median_ns or 1)
-    if min(between.share, typical_share) > _NOTABLE_OVERHEAD and not is_pipeline(load.stream):
+    if min(between.share, typical_share) > _NOTABLE_OVERHEAD and not load.stream.staged:
         if any(layer.timed_by_kernels for layer in group.layers):
             yield "Between layers, no kernel was running: work was being enqueued, or stood in the GPU's queue."
         else:
@@ -158,7 +157,7 @@ def _first_inference(loads: list[Load]) -> float | None:
 
 
 def _setup(loads: list[Load]) -> dict[str, float]:
-    known = [load.network.kernels.setup_ns for load in loads if load.network.kernels]
+    known = [load.network.builtin.setup_ns for load in loads if load.network.builtin]
     steps = dict.fromkeys(step for each in known for step in each)
     return {step: median(np.array([each[step] for each in known if step in each])) for step in steps}
 

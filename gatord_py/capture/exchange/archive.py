@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from gatord_py.capture.format import layout, plain_data, segment
-from gatord_py.capture.format.keys import Machine
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest, entry
-from gatord_py.capture.format.parts import MACHINE, network_part, stream_summary, summarise
+from gatord_py.capture.format.parts import host_parts, machine_part, network_part, stream_summary, summarise
 from gatord_py.capture.format.raw_stream import CHUNK_BYTES, Progress, RawStream
 from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
 from gatord_py.capture.format.stored_tables import tables_of
@@ -35,7 +34,8 @@ def write(path: Path, model: Model, manifest: Manifest, raw: list[RawStream], ad
         for stream, name in zip(model.streams, names, strict=True):
             process = first_names.setdefault(stream.process, name)
             _write_segments(archive, name, _stream_segments(stream, process, with_process=process == name), advance)
-        machine = (_segment(Summary(), {}, each) for each in _tables(Machine(model.series), MACHINE))
+        series = (tables for each in model.machines.values() for tables in _tables(each, machine_part(each)))
+        machine = (_segment(Summary(), {}, tables) for tables in series)
         _write_segments(archive, layout.MACHINE_FILES, machine, advance)
         for bytes_sent, name in zip(raw, names, strict=False):
             _write_raw(archive, name, bytes_sent, advance)
@@ -86,8 +86,7 @@ def _stream_segments(stream: Stream, process: str, with_process: bool) -> Iterat
         "stream": plain_data.dump(
             replace(stream, origin=extent_of(stream).origin if stream.inference_count else stream.origin)
         ),
-        "process": plain_data.dump(stream.process),
-        "clock": plain_data.dump(stream.clock),
+        **host_parts(stream),
         "entities": {str(entity.guid): plain_data.dump(entity, Entity) for entity in stream.entities},
     }
     yield Segment(replace(summary, divisible=not stream.entities), parts, {})
@@ -109,19 +108,21 @@ def _segment(summary: Summary, parts: dict[str, Any], tables: Tables) -> Segment
 
 
 def _network_tables(network: Network) -> Iterator[Tables]:
-    """An inference and its executions are always in one segment."""
-    part, inferences, executions = network_part(network), network.inferences, network.executions
+    """An inference, its executions and its spans are always in one segment."""
+    part, inferences = network_part(network), network.inferences
     keyed = {each.table: each for each in tables_of(network, (part,))}
-    edges = np.append(0, np.cumsum(inferences["executions"], dtype=np.int64))
-    step = max(PIECE_ROWS * len(inferences) // max(len(inferences) + len(executions), 1), 1)
+    counts = {
+        inferences: np.ones(len(inferences), np.int64),
+        network.executions: inferences["executions"],
+        network.spans.table: inferences["spans"],
+    }
+    edges = {table: np.append(0, np.cumsum(each, dtype=np.int64)) for table, each in counts.items()}
+    step = max(PIECE_ROWS * len(inferences) // max(sum(map(len, edges)), 1), 1)
     for first in range(0, len(inferences), step):
-        last = min(first + step, len(inferences))
-        tables: Tables = {
-            keyed[inferences].path: keyed[inferences].rows(first, last),
-            keyed[executions].path: keyed[executions].rows(int(edges[first]), int(edges[last])),
-        }
+        bounds = [first, min(first + step, len(inferences))]
+        tables = {keyed[table].path: keyed[table].rows(*each[bounds].tolist()) for table, each in edges.items()}
         yield {path: rows for path, rows in tables.items() if len(rows)}
-    yield from _tables(network, part, but=(inferences, executions))
+    yield from _tables(network, part, but=tuple(edges))
 
 
 def _tables(holder: Any, part: str, but: tuple[Table, ...] = ()) -> Iterator[Tables]:

@@ -8,18 +8,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gatord_py.declared import Category, CounterRecord, CounterSet, Device, Directory, JobSelection, Metadata, Selection
 from gatord_py.model import Counter, Counters, Entity, Layer, Loss, Model, Network, Process, Stream, StreamInfo, series
+from gatord_py.model.builtin import BuiltinFacts
 from gatord_py.model.clock import Clock
 from gatord_py.model.cpu_profile import CpuProfile
 from gatord_py.model.entities import EntityEvents
 from gatord_py.model.facts import LayerFacts, SourceModel, SourceOperator
-from gatord_py.model.kernels import Kernels
+from gatord_py.model.machine import Machine
 from gatord_py.model.process import HostFacts
-from gatord_py.model.series import SeriesKey, SeriesSet
+from gatord_py.model.series import SeriesKey
+from gatord_py.model.spans import SpanName, Spans
 from gatord_py.model.stream import MessageCounts
 from gatord_py.sources.tflite.graph import GraphOperator, ModelGraph
-from gatord_py.wire import CounterDirectory, CounterSet, Device, PeriodicSelection, PerJobSelection, StreamMetadata
-from gatord_py.wire.counter_directory import Category, CounterRecord
 
 
 class Columns(NamedTuple):
@@ -31,10 +32,15 @@ class Columns(NamedTuple):
 
 
 @dataclass
-class Machine:
-    """The part of a model that belongs to no stream."""
+class KernelsOfFormat2:
+    names: list[str] = field(default_factory=list)
 
-    series: SeriesSet = field(default_factory=SeriesSet)
+
+@dataclass
+class NetworkOfFormat2:
+    """The keys that format 2 had in place of spans. They are only read."""
+
+    kernels: KernelsOfFormat2 | None = None
 
 
 _SERIES_COLUMNS = {"time": "time", "value": "value"}
@@ -55,7 +61,9 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "id": "id",
         "info": "info",
         "metadata": "metadata",
+        "staged": "staged",
         "origin": "origin",
+        "spans": "spans",
         "counters": "counters",
         "per_job_selection": "per_job_selection",
         "entity_events": "entity_events",
@@ -70,7 +78,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "stray_executions": "stray_executions",
         "partly_described": "partly_described",
     },
-    StreamMetadata: {
+    Metadata: {
         "pid": "pid",
         "info": "info",
         "hardware": "hardware",
@@ -122,7 +130,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
     },
     Device: {"uid": "uid", "name": "name", "cores": "cores"},
     CounterSet: {"uid": "uid", "name": "name", "count": "count"},
-    CounterDirectory: {
+    Directory: {
         "devices": "devices",
         "counter_sets": "counter_sets",
         "categories": "categories",
@@ -141,9 +149,16 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "device": "device",
         "counter_set": "counter_set",
     },
-    PeriodicSelection: {"period_us": "period_us", "uids": "uids"},
-    PerJobSelection: {"object_id": "object_id", "uids": "uids"},
-    Entity: {"guid": "guid", "name": "name", "type": "type", "parent": "parent", "backend": "backend"},
+    Selection: {"period_us": "period_us", "uids": "uids"},
+    JobSelection: {"object_id": "object_id", "uids": "uids"},
+    Entity: {
+        "guid": "guid",
+        "name": "name",
+        "type": "type",
+        "parent": "parent",
+        "backend": "backend",
+        "marks_stage": "marks_stage",
+    },
     EntityEvents: {
         "table": Columns(
             "table", {"entity": "entity", "event_class": "event_class", "time": "time", "thread": "thread"}
@@ -154,7 +169,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "number": "number",
         "layers": "layers",
         "source_model": "source_model",
-        "kernels": "kernels",
+        "kernels": "builtin",
         "asynchronous": "asynchronous",
         "loaded_at": "loaded_at",
         "earlier_inferences": "earlier_inferences",
@@ -165,6 +180,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
                 "duration": "duration",
                 "thread": "thread",
                 "executions": "executions",
+                "spans": "spans",
                 "between": "between",
                 "unattributed": "unattributed",
             },
@@ -172,6 +188,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "executions": Columns(
             "executions", {"layer": "layer", "start": "start", "duration": "duration", "thread": "thread"}
         ),
+        "spans": "spans",
     },
     Layer: {
         "index": "index",
@@ -195,15 +212,15 @@ KEYS: dict[type, dict[str, str | Columns]] = {
     },
     SourceModel: {"name": "name", "sha256": "sha256", "left_to_tflite": "left_to_tflite", "partitions": "partitions"},
     SourceOperator: {"kind": "kind", "facts": "facts"},
-    Kernels: {
+    Spans: {
         "names": "names",
         "table": Columns(
-            "table", {"execution": "execution", "name": "name", "offset": "offset", "duration": "duration"}
+            "table",
+            {"name": "name", "start": "start", "duration": "duration", "thread": "thread", "execution": "execution"},
         ),
-        "gpu_timers_off": "gpu_timers_off",
-        "overhead_ns": "overhead_ns",
-        "setup_ns": "setup_ns",
     },
+    SpanName: {"kind": "kind", "text": "text", "track": "track"},
+    BuiltinFacts: {"gpu_timers_off": "gpu_timers_off", "overhead_ns": "overhead_ns", "setup_ns": "setup_ns"},
     Process: {"series": Columns("series", _SERIES_COLUMNS), "host": "host", "cpu": "cpu"},
     HostFacts: {
         "name": "name",
@@ -230,6 +247,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "inputs": "inputs",
         "outputs": "outputs",
         "constants": "constants",
+        "later_subgraphs": "later_subgraphs",
     },
     GraphOperator: {
         "kind": "kind",
@@ -238,7 +256,14 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "producers": "producers",
         "constant": "constant",
     },
-    Machine: {"series": Columns("series", _SERIES_COLUMNS)},
+    Machine: {
+        "key": "key",
+        "name": "name",
+        "cpu_model": "cpu_model",
+        "governor": "governor",
+        "cores": "cores",
+        "series": Columns("series", _SERIES_COLUMNS),
+    },
 }
 
 # A series is stored under a name and the unit of its stored values.
@@ -258,8 +283,9 @@ SERIES: dict[tuple[str, str], SeriesKey] = {
 
 # Fields that are stored as parts of their own.
 APART: dict[type, set[str]] = {
-    Model: {"streams", "series"},
-    Stream: {"process", "machine", "clock", "networks", "entities"},
+    Model: {"streams", "machines"},
+    Stream: {"process", "clock", "networks", "entities"},
+    Process: {"machine"},
 }
 
 # Fields that are worked out again on reading, or that say only how one model holds its data.

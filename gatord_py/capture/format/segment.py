@@ -114,9 +114,10 @@ def encode(segment: Segment) -> tuple[bytes, int]:
 
 
 def _period(segment: Segment, path: TablePath) -> int:
-    """Executions look alike from one inference to the next."""
-    inferences = segment.tables.get((path[0], "inferences")) if path[1:] == ("executions",) else None
-    return max(int(inferences.columns["executions"][0]), 1) if inferences else 1
+    """Executions, and the spans in them, look alike from one inference to the next."""
+    inferences = segment.tables.get((path[0], "inferences"))
+    counts = inferences.columns.get(path[1]) if inferences and path[1] in ("executions", "spans") else None
+    return 1 if counts is None else max(int(counts[0]), 1)
 
 
 def read_summary(head: bytes) -> Summary:

@@ -10,9 +10,10 @@ from weakref import WeakSet
 
 from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.layout import StreamFiles
+from gatord_py.capture.format.parts import MACHINE
 from gatord_py.capture.format.segment import TablePath
 from gatord_py.capture.format.segment_file import ChangedError, SegmentFile, StoredRows, StoredSegment
-from gatord_py.model import Entity, Network, Process, Stream, StreamInfo
+from gatord_py.model import Entity, Machine, Network, Process, Stream, StreamInfo
 from gatord_py.model.clock import Clock
 from gatord_py.model.window.ranges import Range, coalesced, spanning
 
@@ -80,12 +81,14 @@ class StoredStream:
         return self.segments[-1].summary.process if self.segments else None
 
     def restore_host(self, stream: Stream) -> None:
-        """Give a stream its clock and the facts of its process, which are not in the raw bytes."""
+        """Give a stream its clock and the facts of its process and machine, which are not in the raw bytes."""
         stream.clock = self.latest("clock", Clock) or stream.clock
         for own, unix in sorted({reading for each in self.segments for reading in each.summary.readings}):
             stream.clock.add(own, unix)
-        if process := self.latest("process", Process):
-            vars(stream.process).update(vars(replace(process, streams=stream.process.streams)))
+        process = stream.process
+        process.machine = self.latest(MACHINE, Machine) or process.machine
+        if stored := self.latest("process", Process):
+            vars(process).update(vars(replace(stored, streams=process.streams, machine=process.machine)))
 
     def networks(self) -> dict[str, Network]:
         """By the name of their part, in load order."""

@@ -1,20 +1,25 @@
 """Filling a model from segments."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gatord_py import limits
 from gatord_py.capture.format import stored_tables
-from gatord_py.capture.format.keys import Columns, Machine
+from gatord_py.capture.format.keys import Columns
 from gatord_py.capture.format.packing import fits_64_bits
-from gatord_py.capture.format.parts import MACHINE
+from gatord_py.capture.format.parts import machine_part
 from gatord_py.capture.format.segment import TablePath
 from gatord_py.capture.format.segment_file import StoredRows
 from gatord_py.capture.format.stored_stream import Blocks, StoredStream
+from gatord_py.capture.reading import earlier_formats
 from gatord_py.capture.reading.stored_table import StoredTable
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Network, Process, Stream
+from gatord_py.model.spans import Spans
 from gatord_py.model.tables import NONE, Table
 from gatord_py.model.window.ranges import Range
 from gatord_py.model.window.totals import recount_counters, recount_network
@@ -41,6 +46,7 @@ class Loader:
         self._wanted: list[tuple[Any, str, Blocks]] = []  # (holder, the name of its part, rows)
         self._processes: dict[Process, Blocks] = {}
         self._streams: list[Stream] = []
+        self._upgrades: dict[Network, Callable[[], None]] = {}
 
     def add_stream(self, stream: Stream, stored: StoredStream, own: Range | None, unix: Range | None) -> None:
         segments = stored.around(own, unix)
@@ -53,6 +59,7 @@ class Loader:
             if inferences := blocks.get((name, "inferences")):
                 network.earlier_inferences += inferences[0].entry.first
             self._wanted.append((network, name, by_part[name]))
+            self._upgrades[network] = partial(earlier_formats.restore_kernels, network, name, stored, by_part[name])
         self._wanted.append((stream, "stream", by_part["stream"]))
         self._streams.append(stream)
         self._add_process(stream.process, by_part["process"])
@@ -61,8 +68,9 @@ class Loader:
         """For a stream that was read from its raw bytes: what those do not hold."""
         self._add_process(stream.process, stored.blocks(stored.around(None, unix)))
 
-    def add_machine(self, model: Model, stored: StoredStream, unix: Range | None) -> None:
-        self._wanted.append((Machine(model.series), MACHINE, stored.blocks(stored.around(None, unix))))
+    def add_machines(self, model: Model, stored: StoredStream, unix: Range | None) -> None:
+        blocks = stored.blocks(stored.around(None, unix))
+        self._wanted += [(machine, machine_part(machine), blocks) for machine in model.machines.values()]
 
     def load(self) -> None:
         wanted = self._wanted + [(process, "process", blocks) for process, blocks in self._processes.items()]
@@ -89,7 +97,10 @@ class Loader:
             recount_counters(stream.counters)
             for network in stream.networks:
                 _check_network(network, stream)
+                self._upgrades[network]()
                 recount_network(network)
+            earlier_formats.restore_stages(stream)
+            _check_spans(stream)
 
     def _add_process(self, process: Process, blocks: Blocks) -> None:
         """Any of a process's streams may have stored a stretch of its samples."""
@@ -126,3 +137,20 @@ def _check_network(network: Network, stream: Stream) -> None:
         and all(0 <= each < len(network.layers) for each in indices)
     ):
         raise CaptureError(f"the segments of {stream.info.file} contradict one another, in network {network.number}")
+
+
+def _check_spans(stream: Stream) -> None:
+    def has_names(spans: Spans) -> bool:
+        names = spans.table["name"][:_CHECKED_ROWS]
+        return bool(((names >= 0) & (names < len(spans.names))).all())
+
+    def fit_inferences(network: Network) -> bool:
+        counts, places = network.inferences["spans"], network.spans.table["execution"][:_CHECKED_ROWS]
+        if counts.min(initial=0) < 0 or counts.sum(dtype="int64") != len(network.spans.table):
+            return False
+        owners = np.searchsorted(np.cumsum(counts, dtype=np.int64), np.arange(len(places)), "right")
+        return bool(((places >= NONE) & (places < network.inferences["executions"][owners])).all())
+
+    networks = [each for each in stream.networks if len(each.spans.table) or each.inferences["spans"].any()]
+    if not (has_names(stream.spans) and all(has_names(each.spans) and fit_inferences(each) for each in networks)):
+        raise CaptureError(f"the segments of {stream.info.file} contradict one another, in their spans")

@@ -20,6 +20,7 @@ from gatord_py.capture.reading.selecting import select
 from gatord_py.capture.reading.window import Window
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model, Process, Stream
+from gatord_py.model.machine import HERE, Machine
 from gatord_py.model.window.cut import Selection, cut
 from gatord_py.model.window.extent import Extent, extent_of
 
@@ -111,7 +112,7 @@ def _streams(
     for each in found.streams:
         if stream := described.get(id(each)):
             # An archive renames a stream's files, and its segments keep the name that it had.
-            stream.info, stream.machine = replace(each.info, file=stream.info.file), model.series
+            stream.info = replace(each.info, file=stream.info.file)
             stream.closed = not each.ongoing
             stream.process = processes.setdefault(each.stored.process_key or each.info.file, stream.process)
             origins[stream] = each
@@ -121,12 +122,21 @@ def _streams(
                 origins[waiting.pop()] = FoundStream(each.info)
     for stream, origin in origins.items():
         origin.stored.restore_host(stream)
-        stream.process.streams = []
+        stream.process.streams, stream.process.machine = [], _shared(model, stream.process.machine, found.manifest)
     model.streams, model.streams_opened = list(origins), len(origins)
     for number, stream in enumerate(model.streams, 1):
         stream.id = number
         stream.process.streams.append(number)
     return model, origins, decoded_bytes
+
+
+def _shared(model: Model, described: Machine, manifest: Manifest) -> Machine:
+    """The model's one machine of this key. What is known of it is the latest that any stream said."""
+    machine = model.machine(described.key)
+    vars(machine).update({name: value for name, value in vars(described).items() if value and name != "series"})
+    if machine.key == HERE and machine.name is None:  # before format 3, only the manifest described it
+        machine.name, machine.cpu_model, machine.governor = manifest.host, manifest.cpu_model, manifest.governor
+    return machine
 
 
 def _load(
@@ -141,7 +151,7 @@ def _load(
         else:
             loader.add_stream(stream, origin.stored, selection.bounds[stream] if selection else None, unix)
     if found.machine:
-        loader.add_machine(model, found.machine, unix)
+        loader.add_machines(model, found.machine, unix)
     loader.load()
 
 

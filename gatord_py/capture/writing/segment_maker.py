@@ -6,13 +6,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from gatord_py.capture.format import plain_data
-from gatord_py.capture.format.keys import Machine
-from gatord_py.capture.format.parts import MACHINE, network_part, stream_summary, summarise
+from gatord_py.capture.format.parts import host_parts, machine_part, network_part, stream_summary, summarise
 from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
 from gatord_py.capture.format.stored_tables import KeyedTable, tables_of
-from gatord_py.model import Entity, Network, Stream
+from gatord_py.model import Entity, Model, Network, Stream
 from gatord_py.model.entities import with_ancestors
-from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Table
 from gatord_py.model.window.ranges import Range, coalesced
 
@@ -39,8 +37,10 @@ class NewRows:
     def of_all(self, holder: Any, part: str) -> dict[TablePath, Rows]:
         return {each.path: rows for each in tables_of(holder, (part,)) if (rows := self.of(each))}
 
-    def of_machine(self, series: SeriesSet) -> Segment | None:
-        tables = self.of_all(Machine(series), MACHINE)
+    def of_machines(self, model: Model) -> Segment | None:
+        tables: dict[TablePath, Rows] = {}
+        for machine in model.machines.values():
+            tables |= self.of_all(machine, machine_part(machine))
         return Segment(summarise(Summary(), tables), {}, tables) if tables else None
 
 
@@ -115,18 +115,15 @@ class StreamSegments:
     def host_segment(self) -> Segment | None:
         """Only what is not in the raw bytes, if any of that is new."""
         tables = self._new.of_all(self.stream.process, "process")
-        if tables or self._host != self._host_parts() or self._readings != len(self.stream.clock.readings):
+        if tables or self._host != host_parts(self.stream) or self._readings != len(self.stream.clock.readings):
             return self._with_host({}, tables)
         return None
-
-    def _host_parts(self) -> dict[str, Any]:
-        return {"process": plain_data.dump(self.stream.process), "clock": plain_data.dump(self.stream.clock)}
 
     def _with_host(self, parts: dict[str, Any], tables: dict[TablePath, Rows]) -> Segment:
         # With the reading before its own, a segment's times can be placed when the earlier segments are gone.
         summary = stream_summary(self.stream, self.process, max(self._readings - 1, 0))
         summary.raw, summary.closed = (self._stored_to, self._stored_to), self._ending is not None
-        self._host, self._readings = self._host_parts(), len(self.stream.clock.readings)
+        self._host, self._readings = host_parts(self.stream), len(self.stream.clock.readings)
         return Segment(summarise(summary, tables), parts | self._host, tables)
 
     def _changed_entities(self, events: Rows | None) -> dict[str, Any]:

@@ -109,7 +109,7 @@ class SegmentStore:
                 self._add(followed.writer, segment, file.info)
             if stream not in held:
                 self.storing.put(self._followed.pop(file).writer.close)
-        if segment := self._new_rows.of_machine(model.series):
+        if segment := self._new_rows.of_machines(model):
             self._add(self._machine, segment, None)
 
     def wait_if_behind(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gatord_py.model import Model, Network, Process, Stream
 from gatord_py.model.entities import with_ancestors
-from gatord_py.model.tables import Table
+from gatord_py.model.tables import Mask, Table
 from gatord_py.model.window.each_table import with_tables
 from gatord_py.model.window.ranges import Range, pieces, spanning, time_column
 from gatord_py.model.window.totals import recount_counters, recount_network
@@ -34,27 +34,30 @@ def cut(model: Model, selection: Selection) -> Model:
         return model
     result = Model()
     result.streams_opened = model.streams_opened
-    result.series = with_tables(model.series, partial(_by_time, selection.host_bounds))
+    for key in dict.fromkeys(stream.process.machine.key for stream in selection.bounds):
+        result.machines[key] = with_tables(model.machine(key), partial(_by_time, selection.host_bounds))
     processes: dict[Process, Process] = {}
     for stream, bounds in selection.bounds.items():
         if stream.process not in processes:
-            processes[stream.process] = _cut_process(stream.process, selection.unix.get(stream))
+            processes[stream.process] = _cut_process(stream.process, selection.unix.get(stream), result)
         part = _cut_stream(stream, bounds, selection.origins[stream]) if bounds else replace(stream)
-        part.process, part.machine = processes[stream.process], result.series
+        part.process = processes[stream.process]
         part.process.streams.append(part.id)
         result.streams.append(part)
     return result
 
 
-def _cut_process(process: Process, unix: Range | None) -> Process:
+def _cut_process(process: Process, unix: Range | None, result: Model) -> Process:
     def cut_table(table: Table) -> Table:
         return _by_time(_widened(unix) if table.names == ["time", "value"] else unix, table)
 
-    return replace(with_tables(process, cut_table), streams=[])
+    part = with_tables(process, cut_table, but=(process.machine,))
+    return replace(part, streams=[], machine=result.machine(process.machine.key))
 
 
 def _cut_stream(stream: Stream, bounds: Range, origin: int) -> Stream:
-    part = with_tables(stream, partial(_by_time, bounds), but=(stream.process, stream.machine, stream.clock))
+    part = with_tables(stream, partial(_by_time, bounds), but=(stream.process, stream.clock))
+    part.spans = replace(stream.spans, table=_begun_within(bounds, part.spans.table))
     part.networks = [_cut_network(network, bounds) for network in stream.networks]
     entities = {entity.guid: entity for entity in stream.entities}
     active = with_ancestors(set(part.entity_events.table["entity"].tolist()), entities)
@@ -69,17 +72,14 @@ def _cut_network(network: Network, bounds: Range) -> Network:
     inferences = network.inferences
     first, last = np.searchsorted(np.maximum.accumulate(inferences["start"]), bounds).tolist()
     last = max(first, last)
-    counts = inferences["executions"]
-    rows = int(counts[:first].sum(dtype=np.int64)), int(counts[:last].sum(dtype=np.int64))
+    counts = {network.executions: inferences["executions"], network.spans.table: inferences["spans"]}
 
     def cut_table(table: Table) -> Table:
         if table is inferences:
             return table.part(first, last)
-        if table is network.executions:
-            return table.part(*rows)
-        if "execution" in table.names:
-            return _by_row(table, "execution", *rows)
-        return _by_row(table, "inference", first, last) if "inference" in table.names else _by_time(bounds, table)
+        if table in counts:
+            return table.part(*(int(counts[table][:end].sum(dtype=np.int64)) for end in (first, last)))
+        return _by_time(bounds, table)
 
     part = with_tables(network, cut_table)
     part.earlier_inferences = network.earlier_inferences + inferences.dropped + first if first < last else 0
@@ -87,11 +87,17 @@ def _cut_network(network: Network, bounds: Range) -> Network:
     return part
 
 
-def _by_row(table: Table, name: str, first: int, last: int) -> Table:
-    """For a table whose column `name` gives rows of another, of which `first` to `last` are kept."""
-    start, stop = np.searchsorted(table[name][:], [first, last]).tolist()
-    columns = {each: table[each][start:stop] for each in table.names}
-    return Table.of(columns | {name: columns[name] - first})
+def _begun_within(bounds: Range, table: Table) -> Table:
+    """Spans come in no order, so some that began outside a window can lie between two that began in it."""
+
+    def inside(rows: slice) -> Mask:
+        starts = table["start"][rows]
+        return np.asarray((starts >= bounds[0]) & (starts < bounds[1]))
+
+    if all(inside(rows).all() for rows in pieces(table)):
+        return table
+    kept = [(rows, inside(rows)) for rows in pieces(table)]
+    return Table.of({name: np.concatenate([table[name][rows][own] for rows, own in kept]) for name in table.names})
 
 
 def _by_time(bounds: Range | None, table: Table) -> Table:

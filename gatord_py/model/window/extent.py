@@ -15,7 +15,7 @@ class Extent:
     """A stream, which need not have its rows yet."""
 
     stream: Stream
-    times: Range | None  # of its first and last inference or counter sample, on its own clock
+    times: Range | None  # of its first and last inference, span or counter sample, on its own clock
 
     @cached_property
     def origin(self) -> int:
@@ -52,4 +52,5 @@ def extent_of(stream: Stream) -> Extent:
     columns = [network.inferences["start"] for network in stream.networks]
     samples = stream.counters.samples
     columns += [samples["time"][rows] for rows in pieces(samples)][:: max(len(list(pieces(samples))) - 1, 1)]
+    columns += [stream.spans.table["start"][rows] for rows in pieces(stream.spans.table)]
     return Extent(stream, spanning([(int(each.min()), int(each.max())) for each in columns if len(each)]))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gatord_py.model import Counter, Stream
+from gatord_py.naming.counter_names import gatord_name
 from gatord_py.text import matches, nearest, printable
 from gatord_py.wire import CounterSet
 
@@ -34,7 +35,7 @@ def choose_counters(stream: Stream, patterns: list[str]) -> tuple[int, ...]:
 
 
 def _names(counter: Counter) -> tuple[str, ...]:
-    return counter.name, f"{counter.category}/{counter.name}", counter.gatord_name
+    return counter.name, f"{counter.category}/{counter.name}", gatord_name(counter)
 
 
 def _is_meant(counter: Counter, pattern: str) -> bool:

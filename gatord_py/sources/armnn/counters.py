@@ -5,17 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gatord_py.declared import Directory
 from gatord_py.model import Counter, Counters
 from gatord_py.model.tables import NONE, Ints
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock, has_time
-from gatord_py.wire import CounterDirectory, JobCapture, PeriodicCaptures
+from gatord_py.wire import JobCapture, PeriodicCaptures
 from gatord_py.wire.well_known import RUNTIME_CATEGORY
 
 # Ethos-N declares these levels as deltas.
 _LEVEL_NAME = re.compile(r"live[ _]?(buffers|inferences)", re.IGNORECASE)
 
 
-def counters_in(directory: CounterDirectory) -> Iterator[Counter]:
+def counters_in(directory: Directory) -> Iterator[Counter]:
     devices = {device.uid: device for device in directory.devices}
     counter_sets = {counter_set.uid: counter_set for counter_set in directory.counter_sets}
     for category in directory.categories:
@@ -43,7 +44,7 @@ class CounterReader:
         self._clock = clock
         self._running_totals: dict[int, int] = {}  # by uid, for old clients that send totals in place of deltas
 
-    def declare(self, directory: CounterDirectory) -> None:
+    def declare(self, directory: Directory) -> None:
         counters = self._counters
         if directory == counters.directory:
             return

@@ -28,6 +28,7 @@ from gatord_py.sources.armnn.activities import Activities
 from gatord_py.sources.armnn.completed import Completed
 from gatord_py.sources.armnn.guid_sequence import GuidCosts, GuidSequence
 from gatord_py.sources.armnn.notices import Notices
+from gatord_py.sources.armnn.stages import add_frames
 from gatord_py.sources.armnn.structure import Description, Structure
 
 # How many GUIDs an inference waits for a description, or for other threads to fill the holes in it.
@@ -121,7 +122,11 @@ class InferenceTracker:
     def store(self, completed: Completed, newest: int) -> None:
         description, inferences, executions = completed
         description.last_active = newest
-        description.network.add_inferences(inferences, self._notices.without_waits(inferences, executions))
+        executions = self._notices.without_waits(inferences, executions)
+        if self._structure.staged:
+            add_frames(description.network, inferences, executions)
+        else:
+            description.network.add_inferences(inferences, executions)
         self.latest_inference = max(self.latest_inference, int(inferences["guid"][-1]))
         self.longest_inference = max(self.longest_inference, int(inferences["duration"].max()))
         width = self.costs.inference + self.costs.execution * int(inferences["executions"].min())

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from gatord_py import wire
+from gatord_py.declared import Directory, JobSelection, Metadata, Selection, plain
 from gatord_py.errors import ProtocolError
-from gatord_py.model import Model, Stream, StreamInfo
+from gatord_py.model import Machine, Model, Stream, StreamInfo
 from gatord_py.model.network import UNATTRIBUTED_SLOT
 from gatord_py.sources.armnn.counters import CounterReader
 from gatord_py.sources.armnn.guid_sequence import GuidSequence
 from gatord_py.sources.armnn.loss import assess_loss
 from gatord_py.sources.armnn.processes import Processes, Read
+from gatord_py.sources.armnn.stages import Stages, is_pipeline
 from gatord_py.sources.armnn.steady_state import SteadyState
 from gatord_py.sources.armnn.timeline import Timeline
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
@@ -26,9 +28,9 @@ class ArmnnSource:
         self.model = model
         self.processes = Processes["StreamReader"]()
 
-    def open(self, info: StreamInfo, read: Read | None = None) -> "StreamReader":
+    def open(self, info: StreamInfo, read: Read | None = None, machine: Machine | None = None) -> "StreamReader":
         """With `read`, a stored stream can be looked into ahead of its decoding."""
-        return StreamReader(self, self.model.open_stream(info), read)
+        return StreamReader(self, self.model.open_stream(info, machine), read)
 
     def forget_departed(self) -> None:
         """Let go of the working state of streams that the model no longer holds."""
@@ -58,6 +60,7 @@ class StreamReader:
         self._read = read
         self._repeated_metadata_at: int | None = None
         self._counters = CounterReader(stream.counters, self._clock)
+        self._stages = Stages(stream)
         self._same_process = [self]
 
     @property
@@ -107,6 +110,8 @@ class StreamReader:
         structure, labels = timeline.structure, timeline.labels
         stream.entities = structure.entities.own()
         stream.entity_events.class_names = {guid: labels.class_name(guid) for guid in labels.classes}
+        if stream.staged:
+            self._stages.lengthen()
         stream.stray_executions = timeline.tracker.stray_executions
         stream.timeline_activations = timeline.activations
         stream.partly_described = structure.resent and any(
@@ -135,7 +140,8 @@ class StreamReader:
         if stream.metadata is not None:
             self._repeat_metadata(packet)
             return
-        stream.metadata, stream.info.pid = packet, packet.pid
+        stream.metadata, stream.info.pid = plain(Metadata, packet), packet.pid
+        stream.staged = is_pipeline(stream)
         self._same_process = self._source.processes.join(self, stream, self._read)
         if (first := self._same_process[0]) is not self:
             stream.process = first.stream.process
@@ -146,7 +152,7 @@ class StreamReader:
     def _repeat_metadata(self, packet: wire.StreamMetadata) -> None:
         """A client repeats its metadata until it is acknowledged. Only another client changes it."""
         self._repeated_metadata_at = self.decoder.offset
-        if packet != self.stream.metadata:
+        if plain(Metadata, packet) != self.stream.metadata:
             self._check_same_stream()
         elif is_old(packet) or not self.stream.inference_count:
             self._repeated_metadata_at = None
@@ -158,13 +164,13 @@ class StreamReader:
 
     def add_counter_directory(self, packet: wire.CounterDirectory) -> None:
         self._check_same_stream()
-        self._counters.declare(packet)
+        self._counters.declare(plain(Directory, packet))
 
     def add_periodic_selection(self, packet: wire.PeriodicSelection) -> None:
-        self.stream.counters.selection = packet
+        self.stream.counters.selection = plain(Selection, packet)
 
     def add_per_job_selection(self, packet: wire.PerJobSelection) -> None:
-        self.stream.per_job_selection = packet
+        self.stream.per_job_selection = plain(JobSelection, packet)
 
     def add_periodic_captures(self, packet: wire.PeriodicCaptures) -> None:
         self._counters.add(packet, self.timeline.latest_time)

@@ -76,6 +76,10 @@ class Structure:
         self._grown: set[int] = set()
         self._unsettled: set[int] = set()
 
+    @property
+    def staged(self) -> bool:
+        return self._stream.staged
+
     def describe(self, guid: int) -> Description:
         if guid not in self.descriptions:
             number = len(self.descriptions) + self._stream.retired_networks + 1

@@ -4,8 +4,9 @@ import numpy as np
 
 from gatord_py import limits
 from gatord_py.model import Network
-from gatord_py.model.kernels import Kernels
-from gatord_py.model.tables import Ints
+from gatord_py.model.builtin import BuiltinFacts
+from gatord_py.model.spans import SpanName, Spans
+from gatord_py.model.tables import EMPTY, Ints
 from gatord_py.sources.builtin.profile import Profile
 
 
@@ -13,39 +14,43 @@ def add_kernels(network: Network, profile: Profile, inferences: Ints, profiled: 
     """The network's `inferences` are the profile's `profiled`. Their executions begin with the profile's workloads."""
     counts = network.inferences["executions"].astype(np.int64)
     first_rows = (np.cumsum(counts) - counts)[inferences]
-    network.kernels = _kernels(profile, first_rows, profiled)
+    network.builtin = BuiltinFacts(setup_ns=profile.setup_ns)
     overhead = np.zeros(len(first_rows), np.int64)
     for position, workload in enumerate(profile.workloads):
         overhead += network.executions["duration"][first_rows + position] - workload.duration[profiled]
         if (layer := int(network.executions["layer"][first_rows[0] + position])) >= 0:
             network.layers[layer].facts = network.layers[layer].facts or workload.facts
-    network.kernels.overhead_ns = max(int(np.median(overhead)), 0)
+    network.builtin.overhead_ns = max(int(np.median(overhead)), 0)
 
     gpu_kernels = [kernel for workload in profile.workloads for kernel in workload.kernels if kernel.on_gpu]
-    network.kernels.gpu_timers_off = bool(gpu_kernels) and not any(kernel.duration.any() for kernel in gpu_kernels)
+    network.builtin.gpu_timers_off = bool(gpu_kernels) and not any(kernel.duration.any() for kernel in gpu_kernels)
     # Enqueue times and kernel times must not be mixed in one layer's figures. The first inference is kept apart anyway.
     covered = np.count_nonzero(inferences > 0) == len(network.inferences) - 1
-    if gpu_kernels and covered and not network.kernels.gpu_timers_off:
+    if gpu_kernels and covered and not network.builtin.gpu_timers_off:
         _use_gpu_times(network, profile, first_rows, profiled)
+    _place_kernels(network, profile, first_rows, profiled)
 
 
-def _kernels(profile: Profile, first_rows: Ints, profiled: Ints) -> Kernels:
+def _place_kernels(network: Network, profile: Profile, first_rows: Ints, profiled: Ints) -> None:
+    """A kernel's start is not measured, so they are laid end to end from their execution's start."""
     placed = [(position, kernel) for position, each in enumerate(profile.workloads) for kernel in each.kernels]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(kernel.name for _, kernel in placed))}
-    kernels = Kernels(list(numbers), setup_ns=profile.setup_ns)
+    spans, executions = Spans([SpanName("kernel", name) for name in numbers]), EMPTY
     if placed:
         # A row for each inference, and a column for each kernel.
         positions = np.array([position for position, _ in placed])
         duration = np.stack([kernel.duration[profiled] for _, kernel in placed], axis=1)
         before = np.cumsum(duration, axis=1) - duration
         rows, columns = np.nonzero(duration)
-        kernels.table.append(
-            execution=first_rows[rows] + positions[columns],
+        executions = first_rows[rows] + positions[columns]
+        offsets = before[rows, columns] - before[rows, np.searchsorted(positions, positions)[columns]]
+        spans.add(
             name=np.array([numbers[kernel.name] for _, kernel in placed])[columns],
-            offset=before[rows, columns] - before[rows, np.searchsorted(positions, positions)[columns]],
+            start=network.executions["start"][executions] + offsets,
             duration=duration[rows, columns],
+            thread=network.executions["thread"][executions],
         )
-    return kernels
+    network.replace_spans(spans, executions)
 
 
 def _use_gpu_times(network: Network, profile: Profile, first_rows: Ints, profiled: Ints) -> None:

@@ -139,6 +139,6 @@ class Watch:
 
     def _move(self, sampler: ProcessSampler, stream: Stream) -> None:
         self._pending.move_to(stream.process.series)
-        self._source.machine.move_to(stream.machine)
+        self._source.machine.move_to(stream.process.machine.series)
         if sampler.facts.started and self._source.sensors:
             stream.process.host = replace(sampler.facts, capacities=self._source.sensors.capacities)

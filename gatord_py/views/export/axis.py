@@ -32,7 +32,7 @@ class Axis:
         own = [network.inferences["start"] for network in stream.networks] + [stream.counters.samples["time"][:1]]
         firsts = [int(times.min()) for times in own if len(times)] + [each.start for each in own_events(stream)[:1]]
         yield from self.place(stream, np.array(firsts, np.int64)).tolist()
-        for table in (*stream.process.series.values(), *stream.machine.values()):
+        for table in (*stream.process.series.values(), *stream.process.machine.series.values()):
             yield from table["time"][:1].tolist()
 
 

@@ -58,7 +58,7 @@ def _tables(streams: Sequence[Stream]) -> dict[str, tuple[_Slicer, dict[str, Any
     }
     if any(stream.process.series for stream in streams):
         found[".host"] = flat_tables.host_slices, flat_tables.HOST_COLUMNS
-    if any(network.kernels for stream in streams for network in stream.networks):
+    if any(network.builtin or network.spans.has("kernel") for stream in streams for network in stream.networks):
         found[".kernels"] = flat_tables.kernel_slices, flat_tables.KERNEL_COLUMNS
     return found
 

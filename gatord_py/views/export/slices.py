@@ -9,11 +9,10 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.backend_events import own_events
 from gatord_py.analysis.report.figures.groups import Load
+from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.figures.stretches import rows_by_value
-from gatord_py.analysis.report.frames.pipeline_stages import system_process, true_durations
-from gatord_py.analysis.report.tables.flat_tables import inference_numbers, kernel_runs, layer_fields, loads_in_slices
+from gatord_py.analysis.report.tables.flat_tables import inference_numbers, layer_fields, loads_in_slices
 from gatord_py.model import Network, Stream
-from gatord_py.model.pipeline import is_pipeline
 from gatord_py.model.tables import Ints
 from gatord_py.views.export.axis import Axis
 from gatord_py.views.export.lanes import Lanes
@@ -93,11 +92,11 @@ def _kinds(network: Network, number: int) -> list[Kind]:
         if fields["label"] == name:
             del fields["label"]
         kinds.append(Kind(name, "layer", fields))
-    return kinds + [Kind(name, "kernel", {}) for name in (network.kernels.names if network.kernels else ())]
+    return kinds + [Kind(name, "kernel", {}) for name in (network.spans.texts if network.spans.has("kernel") else ())]
 
 
 def _inferences(load: Load, kinds: list[Kind], lanes: Lanes, axis: Axis) -> Slices:
-    counts, runs = load.inferences("executions").astype(np.int64), kernel_runs(load)
+    counts, runs = load.inferences("executions").astype(np.int64), load.spans("kernel")
     owner, layers = np.repeat(np.arange(len(load)), counts.astype(np.intp)), load.executions("layer")
     kernel_counts = np.bincount(runs["execution"].astype(np.intp), minlength=len(layers))
     # The row of each: after all that began before it.
@@ -105,7 +104,7 @@ def _inferences(load: Load, kinds: list[Kind], lanes: Lanes, axis: Axis) -> Slic
     layers_before = np.append(0, np.cumsum(counts))
     inference_rows = np.arange(len(load) + 1) + layers_before + kernels_before[layers_before]
     layer_rows = np.arange(len(layers)) + owner + 1 + kernels_before[:-1]
-    kernel_rows = np.arange(len(runs["name"])) + runs["execution"] + owner[runs["execution"]] + 2
+    kernel_rows = np.arange(len(runs["name"])) + runs["execution"] + runs["inference"] + 2
 
     def column(of_inferences: Any, of_layers: Any, of_kernels: Any) -> Ints:
         values = np.empty(inference_rows[-1], np.int64)
@@ -116,10 +115,10 @@ def _inferences(load: Load, kinds: list[Kind], lanes: Lanes, axis: Axis) -> Slic
     shifts = axis.place(load.stream, load.inferences("start")) - load.inferences("start")
     starts, durations, threads = (
         load.executions("start") + shifts[owner],
-        true_durations(load),
+        load.full_durations(),
         load.executions("thread"),
     )
-    start = column(load.inferences("start") + shifts, starts, starts[runs["execution"]] + runs["offset"])
+    start = column(load.inferences("start") + shifts, starts, runs["start"] + shifts[runs["inference"]])
     duration = column(load.inferences("duration"), durations, runs["duration"])
     thread = column(load.inferences("thread"), threads, threads[runs["execution"]])
     holds = column(np.diff(inference_rows) - 1, kernel_counts, 0)
@@ -128,7 +127,7 @@ def _inferences(load: Load, kinds: list[Kind], lanes: Lanes, axis: Axis) -> Slic
     lane = np.zeros_like(start)
     if not _nested(start, duration, holds, thread):
         rows = np.flatnonzero(column(1, 1, 0))
-        may_hold = (number > 0) | is_pipeline(load.stream)
+        may_hold = (number > 0) | load.stream.staged
         lane[rows] = lanes.assign(thread[rows], start[rows], duration[rows], may_hold[rows])
         lane[kernel_rows] = lane[layer_rows[runs["execution"]]]
         order, holds = np.lexsort((-duration, start)), np.zeros_like(start)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report.frames.pipeline_stages import system_process
+from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.machine.series import Plot, machine_plots, process_plots
 from gatord_py.analysis.report.tables.flat_tables import sampled_streams
 from gatord_py.model import Stream, series
@@ -74,7 +74,7 @@ def counter_tracks(streams: Sequence[Stream], axis: Axis) -> Iterator[CounterTra
         for counter, times, values in stream.counters.series():
             name = counter.name if counter.core is None else f"{counter.name} (core {counter.core})"
             yield CounterTrack(stream, name + whose, counter.units or "", axis.place(stream, times).clip(0), values)
-    plots = [(None, plot) for stream in streams[:1] for plot in machine_plots(stream.machine)]
+    plots = [(None, plot) for plot in machine_plots(streams)]
     for owner, plot in [*_process_plots(streams), *plots]:
         name = f"{plot.title} ({plot.unit})" if plot.unit else plot.title
         yield CounterTrack(owner, name, plot.unit, plot.times - axis.origin, plot.values)

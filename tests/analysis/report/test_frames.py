@@ -10,7 +10,7 @@ import gatord_py
 from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.frames.cycles import frames_of
 from gatord_py.analysis.report.query import Query
-from gatord_py.model.kernels import Kernels
+from gatord_py.model.spans import SpanName, Spans
 from gatord_py.views.report import report_document
 from gatord_py.views.report_table import write_csv
 from gatord_py.views.terminal import as_text
@@ -135,10 +135,11 @@ def test_a_frame_groups_its_layers_and_blames_a_step_on_the_time_outside():
 def test_kernels_follow_their_executions_into_the_frame():
     program = by_turns([HEAD, TAIL], 2)
     for network, name in zip(program.stream.networks, "xy", strict=True):
-        network.kernels = Kernels([name])
-        zeros = np.zeros(2, int)
-        network.kernels.table.append(execution=np.array([0, 2]), name=zeros, offset=zeros, duration=np.array([5, 6]))
+        spans, rows = Spans([SpanName("kernel", name)]), np.array([0, 2])
+        spans.add(name=0, start=network.executions["start"][rows], duration=[5, 6], thread=1)
+        network.replace_spans(spans, rows)
     (frame,) = frames_of(groups_of(program.model.streams, Query()))
     joined = frame.loads[0].network
-    assert joined.executions["layer"][joined.kernels.table["execution"]].tolist() == [0, 2, 0, 2]
-    assert [joined.kernels.names[code] for code in joined.kernels.table["name"]] == list("xyxy")
+    kernels = frame.loads[0].narrowed(-frame.loads[0].first, len(frame)).spans("kernel")
+    assert joined.executions["layer"][kernels["execution"]].tolist() == [0, 2, 0, 2]
+    assert [joined.spans.texts[code] for code in kernels["name"]] == list("xyxy")

@@ -3,6 +3,7 @@
 import itertools
 import json
 
+from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.sources.builtin.profile import read_profiles
 from gatord_py.sources.builtin.streams import model_of
 
@@ -79,3 +80,8 @@ def plain_reading(text):
         for label, event in execute.items()
         if "_Execute_#" in label
     ]
+
+
+def kernel_runs(network):
+    """The columns of all its kernels, with `execution` as a row of its executions."""
+    return Load(None, network, 0, len(network.inferences)).spans("kernel")

@@ -8,7 +8,7 @@ import pytest
 
 from gatord_py.errors import CaptureError
 from gatord_py.model import UNATTRIBUTED
-from tests.sources.builtin.printed import model, on_gpu, plain_reading, printed
+from tests.sources.builtin.printed import kernel_runs, model, on_gpu, plain_reading, printed
 from tests.support import DATA
 
 RECORDED = sorted((DATA / "builtin").glob("*.json"))
@@ -17,15 +17,13 @@ KWS = (DATA / "builtin" / "kws-cpuacc-arm64-20.08.json").read_bytes()
 
 def figures(text):
     (network,) = model(text).networks
-    kernels = network.kernels
+    kernels = kernel_runs(network)
     return (
         network.inferences["duration"].tolist(),
         network.executions["duration"].tolist(),
         [
-            (row, kernels.names[name], ns)
-            for row, name, ns in zip(
-                *(kernels.table[c].tolist() for c in ("execution", "name", "duration")), strict=True
-            )
+            (row, network.spans.texts[name], ns)
+            for row, name, ns in zip(*(kernels[c].tolist() for c in ("execution", "name", "duration")), strict=True)
         ],
     )
 
@@ -75,7 +73,7 @@ def test_a_name_may_hold_anything():
     text = printed([("NAME_NeonSoftmaxWorkload_Execute", [9.0], {"NeonKernelTimer/0: KERNEL": [7.0]})])
     (network,) = model(text.replace(b"NAME", b'a "b" \\ {c}').replace(b"KERNEL", b'\x90"}\n\xffU')).networks
     assert (network.layers[0].name, network.layers[0].backend) == ('a "b" \\ {c}', "CpuAcc")
-    assert network.kernels.names == ['\ufffd"}\n\ufffdU'] and network.kernels.table["duration"].tolist() == [7000]
+    assert network.spans.texts == ['\ufffd"}\n\ufffdU'] and network.spans.table["duration"].tolist() == [7000]
 
 
 def test_2019_repeats_its_keys_and_has_no_starts():
@@ -141,13 +139,13 @@ def test_set_up_times_come_from_the_log_or_the_tree():
     log = (
         b"Info: Network parsing time: 75.82 ms\nInfo: Optimization time: 6.14 ms\nInfo: Network loading time: 67.5 ms\n"
     )
-    assert model(log + KWS).networks[0].kernels.setup_ns == {
+    assert model(log + KWS).networks[0].builtin.setup_ns == {
         "parse": 75_820_000,
         "optimise": 6_140_000,
         "load": 67_500_000,
     }
     (network,) = model((DATA / "builtin" / "mixed-fallback-arm64-23.08.json").read_bytes()).networks
-    assert network.kernels.setup_ns == {"optimise": 820_766_510, "load": 624_568_469}
+    assert network.builtin.setup_ns == {"optimise": 820_766_510, "load": 624_568_469}
 
 
 def test_details_give_facts_with_no_model():
@@ -162,19 +160,17 @@ def test_gpu_layers_last_as_long_as_their_kernels_and_the_wait_is_not_counted_ag
     (network,) = model(on_gpu()).networks
     assert network.executions["duration"].tolist() == [20_000, 4_000_000, 6_000_000, 50_000]
     assert (network.executions["start"] - network.inferences["start"][0]).tolist() == [0, 20_000, 4_020_000, 10_020_000]
-    assert network.inferences["between"].tolist() == [5000] and network.kernels.table["offset"].tolist() == [
-        0,
-        3_000_000,
-        0,
-    ]
+    kernels = kernel_runs(network)
+    assert network.inferences["between"].tolist() == [5000]
+    assert (kernels["start"] - network.executions["start"][kernels["execution"]]).tolist() == [0, 3_000_000, 0]
     assert [layer.timed_by_kernels for layer in network.layers] == [False, True, True, False]
-    assert network.kernels.names == ["gemm0", "gemm1", "pool0"]
+    assert network.spans.texts == ["gemm0", "gemm1", "pool0"]
     assert [layer.name for layer in network.layers[::3]] == ["Input#0", "Output#3"]
 
 
 def test_gpu_timers_that_are_off_leave_the_enqueues():
     (network,) = model(on_gpu([0.0], [0.0])).networks
-    assert network.kernels.gpu_timers_off and not any(layer.timed_by_kernels for layer in network.layers)
+    assert network.builtin.gpu_timers_off and not any(layer.timed_by_kernels for layer in network.layers)
     assert network.executions["duration"].tolist() == [20_000, 100_000, 100_000, 50_000]
 
 

@@ -9,7 +9,7 @@ import gatord_py
 from gatord_py.model import Network
 from gatord_py.sources.builtin.join import join
 from gatord_py.sources.builtin.profile import read_profiles
-from tests.sources.builtin.printed import model, on_gpu, plain_reading
+from tests.sources.builtin.printed import kernel_runs, model, on_gpu, plain_reading
 from tests.support import DATA
 
 TWINS = [
@@ -29,7 +29,7 @@ def network_of(name):
 
 
 def kernel_totals(network):
-    table = network.kernels.table
+    table = kernel_runs(network)
     totals = np.bincount(table["execution"], table["duration"], len(network.executions))
     return totals.reshape(len(network.inferences), -1).astype(int).tolist()
 
@@ -46,13 +46,13 @@ def test_kernels_go_under_their_executions_and_change_no_time(name):
     assert join([network_of(TWINS[TWINS.index(name) - 1]), network], *read_profiles(text_of(name)))
     assert kernel_totals(network) == expected_totals(name, range(len(network.inferences)))
     assert (network.executions["duration"] == before).all()
-    assert 0 < network.kernels.overhead_ns < np.median(network.inferences["duration"])
+    assert 0 < network.builtin.overhead_ns < np.median(network.inferences["duration"])
 
 
 def test_another_run_of_the_same_model_is_refused():
     network = network_of("kws-cpuacc-arm64-23.08")
     assert not join([network], *read_profiles(text_of("kws-cpuacc-details-arm64-23.08")))
-    assert network.kernels is None
+    assert network.builtin is None
 
 
 @pytest.mark.parametrize("kept", [[2, 3, 4], [0, 1, 4, 5], [5]])

@@ -110,7 +110,7 @@ def test_a_process_in_a_container_with_an_awkward_name(has_schedstat):
     host = stream.process.host
     assert (host.name, host.peak_memory, host.capacities) == ("camera.py", 5000 * 1024, [446, 446, 1024])
     assert host.cores == [0, 2]
-    assert last_values(stream.machine)[series.TEMPERATURE.of("soc-thermal")] == 71
+    assert last_values(stream.process.machine.series)[series.TEMPERATURE.of("soc-thermal")] == 71
 
 
 @pytest.fixture
@@ -144,7 +144,7 @@ def test_nothing_is_kept_when_switched_off_or_of_a_process_that_is_not_the_clien
     source.sample()
     watch.publish(stream)
     watch.close(stream)
-    assert (stream.process.series, stream.machine, stream.process.host.started) == ({}, {}, None)
+    assert (stream.process.series, stream.process.machine.series, stream.process.host.started) == ({}, {}, None)
 
 
 def test_two_connections_of_one_process_give_each_sample_once_and_outlive_it(child):

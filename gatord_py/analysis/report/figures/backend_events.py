@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatord_py.model import Stream
-from gatord_py.model.pipeline import outer_stages
+from gatord_py.naming.event_classes import beginnings, endings
 
 
 class OwnEvent(NamedTuple):
@@ -22,13 +22,14 @@ def own_events(stream: Stream) -> list[OwnEvent]:
     names = {entity.guid: entity.name or entity.type for entity in stream.entities}
     begun: dict[int, OwnEvent] = {}
     times = np.where(events.on_wall_clock(), stream.clock.from_unix(events.table["time"]), events.table["time"])
-    shown = ~np.isin(events.table["entity"], outer_stages(stream))
+    shown = ~np.isin(events.table["entity"], [entity.guid for entity in stream.entities if entity.marks_stage])
+    begins, ends = beginnings(events), endings(events)
     columns = events.table["entity"], events.table["event_class"], times
     for entity, event_class, time in zip(*(column[shown].tolist() for column in columns), strict=True):
         name = names.get(entity) or f"entity {entity}"
-        if events.begins(event_class) and entity not in begun:
+        if event_class in begins and entity not in begun:
             begun[entity] = OwnEvent(name, time, None)
-        elif events.ends(event_class) and entity in begun and time >= begun[entity].start:
+        elif event_class in ends and entity in begun and time >= begun[entity].start:
             found.append(begun[entity]._replace(duration=time - begun.pop(entity).start))
         else:
             found.append(OwnEvent(f"{name}: {events.class_names.get(event_class, '')}", time, None))

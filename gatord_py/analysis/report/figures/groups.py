@@ -14,7 +14,8 @@ from gatord_py.analysis.report.figures.reloads import copy_numbers
 from gatord_py.analysis.report.figures.stats import Stats, stats_by_key
 from gatord_py.analysis.report.query import Query
 from gatord_py.model import Layer, Network, Stream
-from gatord_py.model.tables import Ints
+from gatord_py.model.spans import SpanKind
+from gatord_py.model.tables import EMPTY, NONE, Ints
 from gatord_py.naming.layer_names import LayerName, read_layers
 
 _PIECE_EXECUTIONS = 250_000
@@ -55,6 +56,31 @@ class Load:
     def executions(self, name: str) -> NDArray[Any]:
         return self.network.executions[name][self.edges[self.first] : self.edges[self.last]]
 
+    @cached_property
+    def _span_edges(self) -> Ints:
+        return np.append(0, np.cumsum(self.network.inferences["spans"], dtype=np.int64))
+
+    def spans(self, kind: SpanKind) -> dict[str, Ints]:
+        """The columns of its spans of one kind, and `inference`. That and `execution` count from the load's first."""
+        spans = self.network.spans
+        if not spans.has(kind):
+            return dict.fromkeys(("name", "start", "duration", "thread", "execution", "inference"), EMPTY)
+        rows = slice(self._span_edges[self.first], self._span_edges[self.last])
+        columns = {name: spans.table[name][rows] for name in ("name", "start", "duration", "thread", "execution")}
+        columns["inference"] = np.repeat(np.arange(len(self)), self.inferences("spans"))
+        earlier = self.edges[self.first + columns["inference"]] - self.edges[self.first]
+        columns["execution"] = np.where(columns["execution"] == NONE, NONE, earlier + columns["execution"])
+        wanted = spans.names_of(kind)[columns["name"]]
+        return columns if wanted.all() else {name: values[wanted] for name, values in columns.items()}
+
+    def full_durations(self) -> Ints:
+        """Of each execution. A stage's takes in the stages that it held."""
+        durations = self.executions("duration")
+        if len((stages := self.spans("stage"))["execution"]):
+            durations = durations.copy()
+            durations[stages["execution"]] = stages["duration"]
+        return durations
+
     def execution_rows(self, inferences: Ints) -> Ints:
         """The network's execution rows for these inferences, counted from `first`."""
         starts = self.edges[self.first + inferences]
@@ -66,6 +92,8 @@ class Load:
         """These of its inferences, counted from `first`."""
         part = replace(self, first=self.first + start, last=self.first + stop)
         part.edges = self.edges
+        if self.network.spans.names:
+            part._span_edges = self._span_edges
         return part
 
     def pieces(self, executions: int = _PIECE_EXECUTIONS) -> Iterator["Load"]:
@@ -169,4 +197,4 @@ def _identity(stream: Stream, network: Network) -> object:
     machine = "local" if stream.info.peer.startswith("local") else stream.info.peer
     program = stream.metadata and (stream.metadata.process_name, stream.metadata.software)
     graph = tuple((layer.name, layer.backend, tuple(layer.inputs)) for layer in network.layers)
-    return machine, program, network.source_model and network.source_model.sha256, graph
+    return stream.process.machine.key, machine, program, network.source_model and network.source_model.sha256, graph

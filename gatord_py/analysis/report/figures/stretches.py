@@ -84,3 +84,13 @@ def samples_around(table: Table, starts: Ints, ends: Ints, spare: int = 0) -> tu
     before = (np.searchsorted(times, starts, "right") - 1 - spare).clip(0)
     after = (np.searchsorted(times, ends) + spare).clip(max=len(times) - 1)
     return times[before], times[after]
+
+
+def innermost(layers: NDArray[Any], starts: Ints, durations: Ints, times: Ints) -> Ints:
+    """For each time, the row of the shortest of one thread's stages that it is in, or -1."""
+    found = np.full(len(times), -1)
+    for _, rows in rows_by_value(layers):
+        held = Stretches(starts[rows], durations[rows]).holding(times)
+        better = (held >= 0) & ((found < 0) | (durations[rows[held]] < durations[found]))
+        found[better] = rows[held[better]]
+    return found

@@ -44,7 +44,7 @@ def _enqueue_only(subject: Subject, enqueued: list[Row], waiting: list[Row]) -> 
     )
     if waiting:
         text += f" The GPU's own time is in the {share_of(waiting)} that is spent waiting for it: {by_share(waiting)}."
-    if not any(load.network.kernels for load in subject.loads):  # what the built-in profiler lacked is said elsewhere
+    if not any(load.network.builtin for load in subject.loads):  # what the built-in profiler lacked is said elsewhere
         text += " For each layer's time on the GPU, add the built-in profiler's output with --kernels."
     evidence = {"layers": [{"name": row.name} for row in enqueued], "waiting_share": sum(row.share for row in waiting)}
     return Finding("gpu_enqueue", text, evidence)

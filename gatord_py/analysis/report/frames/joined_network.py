@@ -1,6 +1,6 @@
 """The networks of a frame, joined into one, so that all that reads a network can read a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.model import UNATTRIBUTED, Network
-from gatord_py.model.kernels import Kernels
-from gatord_py.model.tables import Ints, Table
+from gatord_py.model.builtin import BuiltinFacts
+from gatord_py.model.spans import SpanName, Spans
+from gatord_py.model.tables import NONE, Ints, Table
 
 
 def joined_network(parts: Sequence[Load], turns: Ints) -> Network:
@@ -36,71 +37,85 @@ def joined_network(parts: Sequence[Load], turns: Ints) -> Network:
         "duration": latency,
         "thread": column("thread")[:, 0],
         "outside": np.maximum(latency - durations.sum(axis=1), 0),
-        **{name: column(name).sum(axis=1) for name in ("executions", "between", "unattributed")},
+        **{name: column(name).sum(axis=1) for name in ("executions", "spans", "between", "unattributed")},
     }
     joined.inferences = Table(**{name: values.dtype for name, values in columns.items()})
     joined.inferences.append(**columns)
-    joined.executions = executions = _JoinedExecutions(parts, turns, column("executions"))
-    if any(network.kernels for network in networks):
-        joined.kernels = executions.kernels()
+    joined.executions = _joined_executions(networks, turns)
+    joined.spans = _joined_spans(networks, turns, column("executions"))
+    joined.builtin = _joined_builtin([network.builtin for network in networks if network.builtin])
     return joined
 
 
-class _JoinedExecutions(Table):
+def _joined_executions(networks: Sequence[Network], turns: Ints) -> Table:
+    first_layers = np.cumsum([0, *(len(network.layers) for network in networks)])
+
+    def layer(values: Ints, part: int, _: Ints) -> Ints:
+        return np.where(values == UNATTRIBUTED, UNATTRIBUTED, values + first_layers[part])
+
+    owned = [(network.executions, network.inferences["executions"]) for network in networks]
+    return _JoinedRows(owned, turns, {"layer": layer})
+
+
+def _joined_spans(networks: Sequence[Network], turns: Ints, executions: Ints) -> Spans:
+    if not any(network.spans.names for network in networks):
+        return Spans()
+    names: dict[SpanName, int] = {}
+    numbers = [np.array([names.setdefault(name, len(names)) for name in each.spans.names], int) for each in networks]
+    earlier = np.cumsum(executions, axis=1) - executions
+
+    def name(values: Ints, part: int, _: Ints) -> Ints:
+        return numbers[part][values]
+
+    def execution(values: Ints, part: int, turn: Ints) -> Ints:
+        return np.where(values == NONE, NONE, values + earlier[turn, part])
+
+    owned = [(network.spans.table, network.inferences["spans"]) for network in networks]
+    return Spans(list(names), _JoinedRows(owned, turns, {"name": name, "execution": execution}))
+
+
+def _joined_builtin(known: list[BuiltinFacts]) -> BuiltinFacts | None:
+    steps = dict.fromkeys(step for each in known for step in each.setup_ns)
+    setup = {step: sum(each.setup_ns.get(step, 0) for each in known) for step in steps}
+    overhead = sum(each.overhead_ns for each in known)
+    return BuiltinFacts(any(each.gpu_timers_off for each in known), overhead, setup) if known else None
+
+
+# Given some values of one part, the part's place and each row's turn, it gives the values in the joined network.
+_Renumber = Callable[[Ints, int, Ints], Ints]
+
+
+class _JoinedRows(Table):
     """It copies nothing: a row is fetched from its own network when asked for. A stretch is one part of one turn."""
 
-    def __init__(self, parts: Sequence[Load], turns: Ints, counts: Ints) -> None:
+    def __init__(self, owned: Sequence[tuple[Table, Ints]], turns: Ints, renumbered: dict[str, _Renumber]) -> None:
+        """`owned` has each part's table, and how many of its rows each of the part's inferences has."""
         super().__init__()
-        self._networks = [part.network for part in parts]
-        self._first_layers = np.cumsum([0, *(len(network.layers) for network in self._networks)])
-        self._stretch_starts = np.append(0, np.cumsum(counts.ravel(), dtype=np.int64))
-        self._own_starts = np.stack([part.edges[rows] for part, rows in zip(parts, turns.T, strict=True)], 1).ravel()
+        self._tables, self._renumbered = [table for table, _ in owned], renumbered
+        chosen = [(counts, rows) for (_, counts), rows in zip(owned, turns.T, strict=True)]
+        sizes = np.stack([counts[rows] for counts, rows in chosen], 1).ravel()
+        own_ends = np.stack([np.cumsum(counts, dtype=np.int64)[rows] for counts, rows in chosen], 1).ravel()
+        self._stretch_starts, self._own_starts = np.append(0, np.cumsum(sizes, dtype=np.int64)), own_ends - sizes
         self._length = int(self._stretch_starts[-1])
 
     def __getitem__(self, name: str) -> Any:
         return _JoinedColumn(self, name)
 
-    def _own_rows(self, rows: Ints) -> list[tuple[Ints, Ints]]:
-        """For each part: which of `rows` are its own, and where they are in its table."""
+    def fetch(self, name: str, rows: Ints) -> NDArray[Any]:
         stretches = np.searchsorted(self._stretch_starts, rows, "right") - 1
         own = self._own_starts[stretches] + rows - self._stretch_starts[stretches]
-        parts = stretches % len(self._networks)
-        edges = np.cumsum(np.bincount(parts, minlength=len(self._networks)))[:-1]
-        return [(chosen, own[chosen]) for chosen in np.split(np.argsort(parts, kind="stable"), edges)]
-
-    def fetch(self, name: str, rows: Ints) -> NDArray[Any]:
-        fetched = np.empty(len(rows), self._networks[0].executions[name][:0].dtype)
-        for part, (chosen, own) in enumerate(self._own_rows(rows)):
-            values = self._networks[part].executions[name][own]
-            if name == "layer":
-                values = np.where(values == UNATTRIBUTED, UNATTRIBUTED, values + self._first_layers[part])
-            fetched[chosen] = values
+        turns, parts = np.divmod(stretches, len(self._tables))
+        edges = np.cumsum(np.bincount(parts, minlength=len(self._tables)))[:-1]
+        fetched = np.empty(len(rows), self._tables[0][name][:0].dtype)
+        for part, chosen in enumerate(np.split(np.argsort(parts, kind="stable"), edges)):
+            values = self._tables[part][name][own[chosen]]
+            renumber = self._renumbered.get(name)
+            fetched[chosen] = renumber(values, part, turns[chosen]) if renumber else values
         return fetched
-
-    def kernels(self) -> Kernels:
-        joined, pieces, codes = Kernels(), [], dict[str, int]()
-        for network, (rows, own) in zip(self._networks, self._own_rows(np.arange(len(self))), strict=True):
-            if kernels := network.kernels:
-                joined_rows = np.full(len(network.executions), -1)
-                joined_rows[own] = rows
-                names = np.array([codes.setdefault(name, len(codes)) for name in kernels.names], np.int64)
-                table = kernels.table
-                pieces.append(
-                    [joined_rows[table["execution"]], names[table["name"]], table["offset"], table["duration"]]
-                )
-                joined.gpu_timers_off |= kernels.gpu_timers_off
-                joined.overhead_ns += kernels.overhead_ns
-                for step, ns in kernels.setup_ns.items():
-                    joined.setup_ns[step] = joined.setup_ns.get(step, 0) + ns
-        columns = np.hstack(pieces)
-        execution, name, offset, duration = columns[:, np.argsort(columns[0], kind="stable")[(columns[0] < 0).sum() :]]
-        joined.table.append(execution=execution, name=name, offset=offset, duration=duration)
-        joined.names = list(codes)
-        return joined
 
 
 class _JoinedColumn:
-    def __init__(self, table: _JoinedExecutions, name: str) -> None:
+    def __init__(self, table: _JoinedRows, name: str) -> None:
         self._table, self._name = table, name
 
     def __len__(self) -> int:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
-from gatord_py.analysis.report.figures.stretches import Floats, Stretches, rows_by_value
-from gatord_py.analysis.report.frames.pipeline_stages import innermost, system_process, true_durations
+from gatord_py.analysis.report.figures.processes import system_process
+from gatord_py.analysis.report.figures.stretches import Floats, Stretches, innermost, rows_by_value
 from gatord_py.analysis.report.machine.cpu_samples import all_inferences
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream
-from gatord_py.model.pipeline import is_pipeline
 
 BETWEEN_STAGES = "(between stages)"
 
@@ -37,9 +36,9 @@ class Pipeline:
 def pipelines_of(streams: Sequence[Stream], groups: Sequence[NetworkGroup]) -> list[Pipeline]:
     armnn = defaultdict(list)
     for stream in streams:
-        if stream.networks and not is_pipeline(stream):
+        if stream.networks and not stream.staged:
             armnn[system_process(stream)].append(stream)
-    found = [_pipeline(group, armnn) for group in groups if armnn and len(group) and is_pipeline(group.loads[0].stream)]
+    found = [_pipeline(group, armnn) for group in groups if armnn and len(group) and group.loads[0].stream.staged]
     return [pipeline for pipeline in found if pipeline.inference_ns]
 
 
@@ -68,7 +67,7 @@ def _inference_by_stage(load: Load, armnn: Stream) -> Floats:
     for thread, rows in rows_by_value(load.inferences("thread")):
         frames = Stretches(load.inferences("start")[rows], load.inferences("duration")[rows])
         places[(threads == thread) & (frames.holding(middles) >= 0)] = between
-    layers, stage_starts, stage_durations = load.executions("layer"), load.executions("start"), true_durations(load)
+    layers, stage_starts, stage_durations = load.executions("layer"), load.executions("start"), load.full_durations()
     for thread, rows in rows_by_value(load.executions("thread")):
         own = np.flatnonzero(threads == thread)
         found = innermost(layers[rows], stage_starts[rows], stage_durations[rows], middles[own])

@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.backends import REFERENCE_BACKEND
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
-from gatord_py.analysis.report.figures.stretches import Stretches, rows_by_value
-from gatord_py.analysis.report.frames.pipeline_stages import innermost, true_durations
+from gatord_py.analysis.report.figures.stretches import Stretches, innermost, rows_by_value
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.cpu_profile import CpuProfile
-from gatord_py.model.pipeline import is_pipeline
 from gatord_py.model.tables import Ints, Table
 
 # A place is a layer's index or one of these. The model's UNATTRIBUTED is -1.
@@ -46,7 +44,7 @@ class Join:
     def __init__(self, load: Load, profile: CpuProfile) -> None:
         self.load, self.profile = load, profile
         self.layers, self._starts = load.executions("layer"), load.executions("start")
-        self._durations = true_durations(load)
+        self._durations = load.full_durations()
         self._by_thread = rows_by_value(load.executions("thread"))
 
     def _times(self, table: Table) -> Ints:
@@ -83,7 +81,7 @@ class Join:
             places[own[Stretches(starts[rows], durations[rows]).holding(times[own]) >= 0]] = BETWEEN_LAYERS
         for thread, rows in self._by_thread:
             own = np.flatnonzero((table["thread"] == thread) | helping)
-            if is_pipeline(self.load.stream):
+            if self.load.stream.staged:
                 found = innermost(self.layers[rows], self._starts[rows], self._durations[rows], times[own])
             else:
                 found = Stretches(self._starts[rows], self._durations[rows]).holding(times[own])

@@ -1,11 +1,12 @@
 """Host samples as a reader wants them: rates in place of running totals, and the few that matter first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gatord_py.analysis.report.figures.processes import machines_of
 from gatord_py.model import Stream, series
 from gatord_py.model.series import SeriesKey, SeriesSet
 from gatord_py.model.tables import Ints, Table
@@ -50,12 +51,13 @@ def process_plots(stream: Stream, threads: list[int]) -> Iterator[Plot]:
             yield Plot("Core", "", f"thread {thread}", core["time"], core["value"])
 
 
-def machine_plots(machine: SeriesSet) -> Iterator[Plot]:
-    for kind in (series.CPU_FREQUENCY, series.GPU_FREQUENCY, series.TEMPERATURE, series.THROTTLING):
-        for part, table in machine.parts(kind):
-            if kind != series.THROTTLING or table["value"].any():
-                label = f"cores {part}" if kind == series.CPU_FREQUENCY else part
-                yield Plot(kind.name[0].upper() + kind.name[1:], kind.unit, label, table["time"], table["value"])
+def machine_plots(streams: Sequence[Stream]) -> Iterator[Plot]:
+    for machine, whose in machines_of(streams):
+        for kind in (series.CPU_FREQUENCY, series.GPU_FREQUENCY, series.TEMPERATURE, series.THROTTLING):
+            for part, table in machine.series.parts(kind):
+                if kind != series.THROTTLING or table["value"].any():
+                    label = whose + (f"cores {part}" if kind == series.CPU_FREQUENCY else part)
+                    yield Plot(kind.name[0].upper() + kind.name[1:], kind.unit, label, table["time"], table["value"])
 
 
 def _rate(sampled: SeriesSet, key: SeriesKey, name: str, unit: str, scale: float) -> Iterator[Plot]:

@@ -26,13 +26,13 @@ class State(NamedTuple):
 
 def states(load: Load) -> Iterator[State]:
     """Those that some inference ran in, the most specific first."""
-    stream = load.stream
-    if not len(load) or not (stream.machine or stream.process.host.capacities):
+    process = load.stream.process
+    if not len(load) or not (process.machine.series or process.host.capacities):
         return
     starts, ends = inference_spans(load)
     times = starts + (ends - starts) // 2
     cores = _cores(load, times)
-    found = [*_little_core(load, cores), *_clocks(load, times, cores), *_heat(stream.machine, times)]
+    found = [*_little_core(load, cores), *_clocks(load, times, cores), *_heat(process.machine.series, times)]
     yield from (state for state in found if state.affected.any())
 
 
@@ -59,7 +59,7 @@ def _little_core(load: Load, cores: Ints) -> Iterator[State]:
 
 
 def _clocks(load: Load, times: Ints, cores: Ints) -> Iterator[State]:
-    machine = load.stream.machine
+    machine = load.stream.process.machine.series
     for part, table in machine.parts(series.CPU_FREQUENCY):
         here = np.isin(cores, [int(core) for core in part.split() if core.isdecimal()])
         yield from _lowered("CPU", level_at(table, times), here, machine, times)

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.figures.stretches import Stretches, level_at, value_at
 from gatord_py.analysis.report.finding import percent
 from gatord_py.analysis.report.frames.cycles import workloads_of
-from gatord_py.analysis.report.frames.pipeline_stages import system_process
 from gatord_py.analysis.report.machine.cpu_layers import FunctionShare, functions_in, hottest
 from gatord_py.analysis.report.machine.cpu_samples import all_inferences, between_inferences
 from gatord_py.analysis.report.machine.findings import machine_effects
 from gatord_py.analysis.report.query import Query
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream, series
-from gatord_py.model.pipeline import is_pipeline
 from gatord_py.model.series import SeriesKey
 
 _BLOCK_NS = 100_000_000  # CPU time is booked every few milliseconds, so shorter stretches are mostly noise
@@ -80,7 +79,7 @@ def time_to_first_result(stream: Stream) -> int | None:
 
 def machine_report(streams: Sequence[Stream]) -> Machine | None:
     # A process with several connections is told once, by Arm NN's if it has a Python pipeline too.
-    ranked = sorted(streams, key=lambda stream: (is_pipeline(stream), not stream.inference_count))
+    ranked = sorted(streams, key=lambda stream: (stream.staged, not stream.inference_count))
     chosen: dict[object, Stream] = {}
     for stream in ranked:
         if stream.process.host.started or stream.process.cpu:
@@ -157,7 +156,7 @@ def _range(stream: Stream, kind: SeriesKey) -> tuple[float, float] | None:
     """While the process was sampled, of the part that went highest."""
     if not (resident := stream.process.series.get(series.RESIDENT)):
         return None
-    levels = [level_at(table, resident["time"]) for _, table in stream.machine.parts(kind)]
+    levels = [level_at(table, resident["time"]) for _, table in stream.process.machine.series.parts(kind)]
     if not levels:
         return None
     highest = max(levels, key=np.max)

@@ -10,7 +10,6 @@ from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.machine.waits import is_exact, waits
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.tables.rows import Row
-from gatord_py.model import Network
 from gatord_py.model.tables import Ints, distinct
 
 _LAYER_BINS = 16
@@ -108,7 +107,7 @@ def _add_waits(load: Load, places: Ints, inferences: list[dict[str, Any]]) -> No
 def _size_of_one(group: NetworkGroup) -> int:
     """About how much room an inference takes, counted in executions."""
     networks = [load.network for load in group.loads if len(load)]
-    kernels = [len(each.kernels.table) // len(each.inferences) for each in networks if each.kernels]
+    kernels = [len(each.spans.table) // len(each.inferences) for each in networks if each.spans.has("kernel")]
     return _OWN_SIZE + int(group.inferences("executions").max()) + max(kernels, default=0)
 
 
@@ -136,20 +135,18 @@ def _inside(load: Load, row: int, others: Sequence[str], kernel_numbers: dict[st
         "offsets": (network.executions["start"][rows] - start).tolist(),
         "durations": network.executions["duration"][rows].tolist(),
     }
-    if kernels := _kernels(network, rows, start, kernel_numbers):
+    if kernels := _kernels(load.narrowed(row - load.first, row - load.first + 1), start, kernel_numbers):
         inside["kernels"] = kernels
     return inside
 
 
-def _kernels(network: Network, executions: slice, start: int, numbers: dict[str, int]) -> list[list[int]]:
+def _kernels(inference: Load, start: int, numbers: dict[str, int]) -> list[list[int]]:
     """Each is [layer, the name's number, offset, duration]. New names are added to `numbers`."""
-    if not network.kernels:
+    spans, known = inference.spans("kernel"), inference.network.spans.names
+    if not len(spans["name"]):
         return []
-    table = network.kernels.table
-    rows = slice(*np.searchsorted(table["execution"], [executions.start, executions.stop]))
-    owners = table["execution"][rows]
-    offsets = network.executions["start"][owners] - start + table["offset"][rows]
-    names = [numbers.setdefault(network.kernels.names[name], len(numbers)) for name in table["name"][rows].tolist()]
-    columns = [network.executions["layer"][owners], np.array(names, np.int64), offsets, table["duration"][rows]]
+    names = [numbers.setdefault(known[name].text, len(numbers)) for name in spans["name"].tolist()]
+    layers = inference.executions("layer")[spans["execution"]]
+    columns = [layers, np.array(names, np.int64), spans["start"] - start, spans["duration"]]
     kernels: list[list[int]] = np.column_stack(columns).tolist()
     return kernels

@@ -84,7 +84,7 @@ def _all_samples(
         for stream in sampled
         for plot in process_plots(stream, inference_threads(stream)[:_MOST_THREADS])
     ]
-    plots += [(None, plot) for stream in sampled[:1] for plot in machine_plots(stream.machine)]
+    plots += [(None, plot) for plot in machine_plots(sampled)]
     for owner, plot in plots:
         yield (
             owner,

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND
 from gatord_py.analysis.report.figures.groups import Load, groups_of
-from gatord_py.analysis.report.frames.pipeline_stages import system_process
+from gatord_py.analysis.report.figures.processes import machines_of, system_process
 from gatord_py.analysis.report.machine.cpu_samples import Join
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import UNATTRIBUTED
 from gatord_py.model import Network, Stream
 from gatord_py.model.facts import LayerFacts, shape_text
+from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import Ints
 from gatord_py.naming.layer_names import read_layers, read_name
 
@@ -87,17 +88,6 @@ def inference_numbers(load: Load) -> Ints:
     return np.arange(load.first, load.last) + load.earlier + 1
 
 
-def kernel_runs(load: Load) -> dict[str, Ints]:
-    """The columns of the load's kernels, with `execution` counted from its first."""
-    if not load.network.kernels:
-        return dict.fromkeys(("execution", "name", "offset", "duration"), np.empty(0, np.int64))
-    table, first = load.network.kernels.table, load.edges[load.first]
-    rows = slice(*np.searchsorted(table["execution"], [first, load.edges[load.last]]))
-    return {name: table[name][rows] for name in ("name", "offset", "duration")} | {
-        "execution": table["execution"][rows] - first
-    }
-
-
 def _of_stream(stream: Stream | None, rows: int) -> Slice:
     values = (stream.id, stream.info.run, stream.pid or 0) if stream else (0, 0, 0)
     return {name: np.full(rows, value) for name, value in zip(("stream", "run", "pid"), values, strict=True)}
@@ -156,16 +146,16 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
 
 def kernel_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
     for number, load in loads_in_slices(streams):
-        if kernels := load.network.kernels:
-            runs = kernel_runs(load)
+        if load.network.spans.has("kernel"):
+            runs = load.spans("kernel")
             layers = load.executions("layer")[runs["execution"]]
             yield {
                 **_of_stream(load.stream, len(layers)),
                 "network": np.full(len(layers), number),
-                "inference": np.repeat(inference_numbers(load), load.inferences("executions"))[runs["execution"]],
+                "inference": inference_numbers(load)[runs["inference"]],
                 "layer_index": layers,
                 "layer": Coded(layers + 1, [UNATTRIBUTED, *(layer.name for layer in load.network.layers)]),
-                "kernel": Coded(runs["name"].astype(np.int32), kernels.names),
+                "kernel": Coded(runs["name"].astype(np.int32), load.network.spans.texts),
                 "duration_ns": runs["duration"],
             }
 
@@ -179,9 +169,13 @@ def sampled_streams(streams: Sequence[Stream]) -> list[Stream]:
 
 def host_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
     """The samples as they were taken. The machine's have a stream, run and pid of 0."""
-    sources = [(stream, stream.process.series) for stream in sampled_streams(streams)]
-    for stream, series in [*sources, *((None, stream.machine) for stream in streams[:1])]:
-        for key, table in series.items():
+    sources: list[tuple[Stream | None, SeriesSet, str]] = [
+        *((stream, stream.process.series, "") for stream in sampled_streams(streams)),
+        *((None, machine.series, whose) for machine, whose in machines_of(streams)),
+    ]
+    for stream, series, whose in sources:
+        for own_key, table in series.items():
+            key = own_key.of(whose + own_key.part)
             for first in range(0, len(table), _SLICE_ROWS):
                 times = table["time"][first : first + _SLICE_ROWS]
                 codes = np.zeros(len(times), np.int32)

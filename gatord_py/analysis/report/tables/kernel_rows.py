@@ -37,15 +37,12 @@ class _Runs:
     def of(cls, group: NetworkGroup, wanted: Mask) -> "_Runs":
         numbers: dict[str, int] = {}
         parts = [np.empty((4, 0), np.int64)]
-        for load, earlier in _numbered(group):
-            if kernels := load.network.kernels:
-                first, last = np.searchsorted(kernels.table["execution"], load.edges[[load.first, load.last]])
-                execution, name, duration = (
-                    kernels.table[each][first:last] for each in ("execution", "name", "duration")
-                )
-                shared = np.array([numbers.setdefault(each, len(numbers)) for each in kernels.names], np.int64)
-                inference = np.searchsorted(load.edges, execution, "right") - 1 - load.first + earlier
-                parts.append(np.stack([shared[name], load.network.executions["layer"][execution], inference, duration]))
+        for piece, earlier in _numbered(group):
+            kernels, spans = piece.spans("kernel"), piece.network.spans
+            if len(kernels["name"]):
+                shared = np.array([numbers.setdefault(each, len(numbers)) for each in spans.texts], np.int64)
+                layers, inferences = piece.executions("layer")[kernels["execution"]], kernels["inference"] + earlier
+                parts.append(np.stack([shared[kernels["name"]], layers, inferences, kernels["duration"]]))
         columns = np.concatenate(parts, axis=1)
         return cls(list(numbers), *columns[:, wanted[columns[1]]])
 
@@ -61,11 +58,11 @@ class _Runs:
 
 
 def _numbered(group: NetworkGroup) -> Iterator[tuple[Load, int]]:
-    """Each load, and how many inferences the loads before it have."""
+    """Each piece, and how many inferences the pieces before it have."""
     earlier = 0
-    for load in group.loads:
-        yield load, earlier
-        earlier += len(load)
+    for piece in group.pieces():
+        yield piece, earlier
+        earlier += len(piece)
 
 
 def _mask(group: NetworkGroup, indices: Any) -> Mask:
@@ -74,7 +71,7 @@ def _mask(group: NetworkGroup, indices: Any) -> Mask:
 
 def layer_kernels(group: NetworkGroup) -> dict[int, dict[str, Any]]:
     """Each layer's kernels, the slowest first."""
-    if not len(group) or not any(load.network.kernels for load in group.loads):
+    if not len(group) or not any(load.network.spans.has("kernel") for load in group.loads):
         return {}
     runs, rows = _Runs.of(group, _mask(group, group.order)), defaultdict(list)
     for key, stats in runs.stats(runs.layer * len(runs.names) + runs.name, len(group)):

@@ -16,16 +16,17 @@ from gatord_py import limits
 from gatord_py.capture.exchange.apc import layout as apc
 from gatord_py.capture.exchange.apc.layout import Cursor, FrameType
 from gatord_py.capture.format.manifest import Manifest
+from gatord_py.declared import CounterSet, Device, Metadata, Selection, plain
 from gatord_py.errors import CaptureError, ProtocolError
 from gatord_py.model import Counter, Stream, StreamInfo
-from gatord_py.wire import CounterSet, Device, PeriodicSelection, StreamMetadata
+from gatord_py.wire import StreamMetadata
 from gatord_py.wire.framing import HEADER_BYTES, detect_order
 
 _IN_MEMORY_BYTES = 4 << 20
 _MOST_CORES = 256
 _PERIOD_US = 10_000  # what Arm NN makes of the 1 ms that gatord always asks for
 _TITLE = re.compile(r"(.*?)(?: \(([^()]*)\))?(?: \[([^\[\]]*)\])?", re.DOTALL)
-_SHARED = StreamMetadata(0, software="gatord", process_name="counters of all processes")
+_SHARED = plain(Metadata, StreamMetadata(0, software="gatord", process_name="counters of all processes"))
 
 Sample = tuple[int, int, int, int]  # time, key, core, value
 
@@ -79,7 +80,7 @@ class Client:
             for core in range(core_count):
                 counter = replace(self.counters[key], uid=first + core, core=core if core_count > 1 else None)
                 counters.by_uid[counter.uid] = counter
-        counters.selection = PeriodicSelection(_PERIOD_US, tuple(counters.by_uid))
+        counters.selection = Selection(_PERIOD_US, tuple(counters.by_uid))
         counters.add_samples(times, uids, values)
 
 

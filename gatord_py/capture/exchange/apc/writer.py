@@ -16,6 +16,7 @@ from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.format.raw_stream import Progress, RawStream
 from gatord_py.errors import ProtocolError
 from gatord_py.model import Counter, Model, Stream
+from gatord_py.naming.counter_names import gatord_name, gatord_prefix
 from gatord_py.text import printable
 from gatord_py.wire import Framer, PacketType
 
@@ -28,7 +29,7 @@ _PROTOCOL = "950"  # as gatord 9.7.2 writes
 
 def write(paths: dict[str, Path], manifest: Manifest, raw: list[RawStream], model: Model, progress: Progress) -> None:
     """`paths` says where to write each of `FILE_NAMES`."""
-    counters = {c.gatord_name: replace(c, core=None) for stream in model.streams for c in _recorded(stream)}
+    counters = {gatord_name(c): replace(c, core=None) for stream in model.streams for c in _recorded(stream)}
     keys = {name: _FIRST_KEY + 2 * index for index, name in enumerate(counters)}
     start = _start(model)
     with paths[apc.DATA_NAME].open("wb") as out:
@@ -75,7 +76,7 @@ def _external_frames(source: RawStream, channel: int, progress: Progress) -> Ite
 
 def _counter_frames(stream: Stream, keys: dict[str, int], start: int, pid: int | None) -> Iterator[bytes]:
     samples = stream.counters.samples
-    places = {counter.uid: (counter.core or 0, keys[counter.gatord_name]) for counter in _recorded(stream)}
+    places = {counter.uid: (counter.core or 0, keys[gatord_name(counter)]) for counter in _recorded(stream)}
     order = np.argsort(samples["time"], kind="stable")
     for first in range(0, len(order), _SAMPLES_PER_FRAME):
         rows = order[first : first + _SAMPLES_PER_FRAME]
@@ -107,7 +108,7 @@ def _documents(
     recorded, available, events = _add(captured, "counters"), Element("counters"), Element("events")
     by_prefix: dict[str, list[Counter]] = defaultdict(list)
     for counter in counters.values():
-        by_prefix[counter.gatord_prefix].append(counter)
+        by_prefix[gatord_prefix(counter)].append(counter)
     for prefix, members in by_prefix.items():
         device, group = members[0].device, members[0].counter_set
         title = members[0].category + (f" ({device.name})" if device else "") + (f" [{group.name}]" if group else "")
@@ -116,8 +117,8 @@ def _documents(
             _add(events, "counter_set", name=set_name, count=max(group.count, len(members)))
         category = _add(events, "category", name=title, counter_set=set_name)
         for slot, counter in enumerate(members):
-            name, event = (f"{set_name}{slot}", hex(slot)) if group else (counter.gatord_name, None)
-            _add(recorded, "counter", key=hex(keys[counter.gatord_name]), type=name, event=event)
+            name, event = (f"{set_name}{slot}", hex(slot)) if group else (gatord_name(counter), None)
+            _add(recorded, "counter", key=hex(keys[gatord_name(counter)]), type=name, event=event)
             _add(available, "counter", name=name)
             _add(
                 category,
