@@ -100,7 +100,7 @@ class Run:
             for key, total in self._totals.items():
                 self.process.series.add(key.of(THREAD), time, [total + rates.get(key, 0) * elapsed])
             for key, level in self.levels.items():
-                owner = self.process if key.name in (series.RESIDENT.name, series.CORE.name) else self.model
+                owner = self.process if key.name in (series.RESIDENT.name, series.CORE.name) else self.process.machine
                 owner.series.add(key, time, [level])
             self._next_sample += 25 * MS
         for key, rate in rates.items():
