@@ -7,6 +7,7 @@ import numpy as np
 from gatord_py.model.builtin import BuiltinFacts
 from gatord_py.model.facts import LayerFacts, SourceModel
 from gatord_py.model.spans import Spans
+from gatord_py.model.subgraph import Subgraph
 from gatord_py.model.tables import NONE, Ints, Table, Totals
 
 UNATTRIBUTED = NONE  # in the `layer` column: the stream did not say whose workload this was
@@ -48,6 +49,7 @@ class Network:
     number: int  # in load order within its stream, from 1
     layers: list[Layer] = field(default_factory=list)
     source_model: SourceModel | None = None
+    subgraph: Subgraph | None = None  # if it is TFLite's, and not Arm NN's
     builtin: BuiltinFacts | None = None  # only with the built-in profiler's output
     asynchronous: bool = False  # its workloads ran after the inference's declared end
     loaded_at: int | None = None  # on its own clock; None if the stream does not say
@@ -68,6 +70,11 @@ class Network:
     def inference_count(self) -> int:
         """Complete inferences, including those no longer in `inferences`."""
         return self.inferences.dropped + len(self.inferences)
+
+    @property
+    def own_inference_count(self) -> int:
+        """The same, but 0 for a subgraph whose invokes hold other networks' inferences, so that none counts twice."""
+        return 0 if self.subgraph and self.subgraph.partitions else self.inference_count
 
     @property
     def kernels(self) -> BuiltinFacts | None:

@@ -78,4 +78,4 @@ class Stream:
 
     @property
     def inference_count(self) -> int:
-        return self.retired_inferences + sum(network.inference_count for network in self.networks)
+        return self.retired_inferences + sum(network.own_inference_count for network in self.networks)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gatord_py.model import Layer
 from gatord_py.model.facts import LayerFacts, SourceOperator
 from gatord_py.naming.layer_names import ACTIVATION, OTHER, LayerName, Operator, read_layers
-from gatord_py.naming.tflite_kinds import does_the_work_of
+from gatord_py.naming.tflite_kinds import OTHER_FUNCTIONS, OTHER_OPS, spelling_aside
 
 
 class NamedLayers:
@@ -24,6 +24,22 @@ class NamedLayers:
 
 def _indexed_pieces(name: LayerName) -> list[Operator]:
     return [piece for piece in name.operators if piece.index is not None and piece.role != "constant"]
+
+
+def is_activation(piece: Operator, kind: str | None) -> bool:
+    """Whether a piece of a layer's work is the activation that TFLite calls `kind`."""
+    if kind is None or piece.op != ACTIVATION:
+        return False
+    return spelling_aside(piece.function) in (spelling_aside(kind), spelling_aside(OTHER_FUNCTIONS.get(kind, kind)))
+
+
+def does_the_work_of(piece: Operator, kind: str) -> bool:
+    """Whether a piece of a layer's work is the operator itself, and not something that was added around it."""
+    if piece.op == ACTIVATION:
+        return is_activation(piece, kind)
+    if piece.op == "StandIn":  # the parser's placeholder for any operator that it does not know
+        return True
+    return spelling_aside(kind) == spelling_aside(piece.op) or piece.op == OTHER_OPS.get(kind)
 
 
 def owners_of(network: NamedLayers, operators: Sequence[SourceOperator]) -> dict[int, int]:

@@ -12,12 +12,14 @@ from typing import Literal
 
 from gatord_py.frozen import frozen
 from gatord_py.model.network import Layer
+from gatord_py.naming.tflite_kinds import ACTIVATION_KINDS, OTHER_OPS, spelling_aside
 from gatord_py.text import matches
 
 Role = Literal[
     "operator",  # an operator of the model, or a layer whose name says nothing
     "activation",  # the activation that is part of another operator, and has that operator's index
     "reshape",  # added to give an operator its input in the right shape, and has that operator's index
+    "inner",  # one of XNNPACK's own, of which it is not known which operator of the model it serves
     "constant",
     "input",
     "output",
@@ -25,6 +27,8 @@ Role = Literal[
     "conversion",  # between two floating-point types
 ]
 OTHER, ACTIVATION, CONSTANT, COPY = "other", "Activation", "Constant", "MemCopy"
+# The backends of a TFLite subgraph's layers. A layer on ARMNN is a whole partition.
+TFLITE, XNNPACK, ARMNN = "TFLite", "XNNPACK", "ArmNN"
 SEQUENCE_LSTM = "UnidirectionalSequenceLSTM"
 
 _DELEGATE_ACTIVATIONS = "ReLu BoundedReLu Sigmoid TanH LeakyReLu Elu HardSwish Gelu SoftReLu Linear"
@@ -77,7 +81,10 @@ _FAMILIES = {
     "LogSoftmax": "Softmax",
     "Conv3D": "DepthwiseConv2D",
 }
+_OPS_BY_KIND = {spelling_aside(op): op for op in (*_DELEGATE_OPS.values(), *_FAMILIES)}
 
+_TFLITE = re.compile(r"(.+):(\d{1,9})(?: \+(\w+))?(?: as .*)?", re.DOTALL)
+_PARTITION = re.compile(r"partition of \d+ from operator \d+")
 _PARSER = re.compile(r"([A-Za-z]\w*)(?::([A-Z]\w*))?:(\d{1,9}):(\d{1,9})(?::(\w+))?")
 _PARSER_ACTIVATION = re.compile(r"RELU\w*|TANH|SIGN_BIT")
 _DELEGATE = re.compile(r"([A-Za-z]\w*):(\d{1,9})")
@@ -178,7 +185,7 @@ def read_name(name: str) -> LayerName:
 
 def read_layers(layers: Sequence[Layer]) -> list[LayerName]:
     """A network's names, by layer index, with what its graph adds: inputs, outputs and stand-alone activations."""
-    names = [read_name(layer.name) for layer in layers]
+    names = [_from_tflite(each.name) if each.backend in (TFLITE, XNNPACK) else read_name(each.name) for each in layers]
     producers = {source for layer in layers for source in layer.inputs}
     taken = {each.index for name in names for each in name.operators if each.role == "operator"}
     parsed = any(name.main.subgraph is not None or name.raw.startswith("Constant:") for name in names)
@@ -192,6 +199,36 @@ def read_layers(layers: Sequence[Layer]) -> list[LayerName]:
         elif name.role == "activation" and name.from_delegate and name.main.index not in taken:
             names[layer.index] = _single(replace(name.main, role="operator"))
     return names
+
+
+def operator_name(kind: str, index: int, activation: str | None, inner_name: str) -> str:
+    """Of an operator that TFLite ran, such as `CONV_2D:3 +RELU`. XNNPACK has an `inner_name` of its own for it."""
+    return f"{kind}:{index}" + (f" +{activation}" if activation else "") + (f" as {inner_name}" if inner_name else "")
+
+
+def partition_name(operators: Sequence[int]) -> str:
+    return f"partition of {len(operators)} from operator {min(operators, default=0)}"
+
+
+@lru_cache(maxsize=16_384)
+def _from_tflite(name: str) -> LayerName:
+    """Only its backend tells such a name from a tensor's."""
+    if _PARTITION.fullmatch(name):
+        return read_name(name)
+    if len(name) > _LONGEST_READ or not (found := _TFLITE.fullmatch(name)):
+        return _single(Operator(name.partition(" (")[0].replace(" ", ""), name, "inner"))
+    kind, index, activation = found[1], int(found[2]), found[3]
+    own = f"{kind}:{index}"
+    if kind in ACTIVATION_KINDS:
+        operators = [Operator(ACTIVATION, own, index=index, subgraph=0, function=kind)]
+    else:
+        op = _OPS_BY_KIND.get(spelling_aside(kind)) or OTHER_OPS.get(kind)
+        operators = [
+            Operator(op or (kind.title().replace("_", "") if kind.isupper() else kind), own, "operator", index, 0)
+        ]
+    if activation:
+        operators.append(Operator(ACTIVATION, own, "activation", index, 0, activation))
+    return LayerName(name, operator_name(kind, index, activation, ""), tuple(operators))
 
 
 def _parsed_lstm(layer: Layer) -> LayerName:
@@ -248,7 +285,7 @@ def _front_end(name: str) -> LayerName:
         return _single(Operator(op, name, "conversion" if op.startswith("Convert") else roles.get(op, "operator")))
     if name.startswith("reduce_layer_"):
         return _single(Operator("Reduce", name))
-    return _single(Operator("PreCompiled" if name == "pre-compiled" else OTHER, name))
+    return _single(Operator("PreCompiled" if name == "pre-compiled" or _PARTITION.fullmatch(name) else OTHER, name))
 
 
 def _from_delegate(name: str, layer_type: str, index: int) -> LayerName | None:

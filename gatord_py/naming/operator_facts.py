@@ -1,12 +1,14 @@
 """An operator's facts, from its tensors. A model file and a running TFLite both describe them in this way."""
 
+import zlib
 from collections.abc import Sequence
 from math import prod
 
 from gatord_py.frozen import frozen
-from gatord_py.model.facts import LayerFacts, Shape
+from gatord_py.model.facts import LayerFacts, Shape, SourceOperator
 
 _MOST_MACS = 1 << 62
+_CHECKED_NAME = 200  # the library cuts long names
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "CONV_3D_TRANSPOSE")
 _LSTM_WEIGHTS = (*range(1, 9), 16)  # of the four gates, for the input and for the state; then of the projection
 _BASIC_LSTM_INPUTS = 5
@@ -66,6 +68,13 @@ def operator_facts(
         macs=macs if macs and 0 < macs <= _MOST_MACS else None,
         parameter_bytes=0 if reads_only_constants(inputs) else stored_bytes(inputs),
     )
+
+
+def checksum(operator: SourceOperator) -> int:
+    """Of what a file and a run have in common, whatever sizes the application chose."""
+    facts = operator.facts
+    fixed = operator.kind, (facts.source_name or "")[:_CHECKED_NAME], facts.dtype, facts.parameter_bytes
+    return zlib.crc32(ascii(fixed).encode())
 
 
 def multiply_accumulates(kind: str, weights: Shape, data: Shape, output: Shape) -> int | None:

@@ -20,6 +20,7 @@ from gatord_py.model.process import HostFacts
 from gatord_py.model.series import SeriesKey
 from gatord_py.model.spans import SpanName, Spans
 from gatord_py.model.stream import MessageCounts
+from gatord_py.model.subgraph import Partition, Refusal, Subgraph
 from gatord_py.sources.tflite.graph import GraphOperator, ModelGraph
 
 
@@ -169,6 +170,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "number": "number",
         "layers": "layers",
         "source_model": "source_model",
+        "subgraph": "subgraph",
         "kernels": "builtin",
         "asynchronous": "asynchronous",
         "loaded_at": "loaded_at",
@@ -240,6 +242,14 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "counts": Columns("counts", {"time": "time", "thread": "thread", "event": "event", "count": "count"}),
     },
     Clock: {"readings": Columns("readings", {"own": "own", "unix": "unix"}), "exact": "exact"},
+    Subgraph: {
+        "checksums": "checksums",
+        "input_shapes": "input_shapes",
+        "partitions": "partitions",
+        "refusals": "refusals",
+    },
+    Partition: {"layer": "layer", "network": "network"},
+    Refusal: {"kind": "kind", "facts": "facts", "reason": "reason"},
     ModelGraph: {
         "name": "name",
         "sha256": "sha256",

@@ -15,6 +15,7 @@ from gatord_py.sources.armnn.entities import Entities
 from gatord_py.sources.armnn.guid_sequence import GuidSequence
 from gatord_py.sources.armnn.labels import Labels
 from gatord_py.sources.armnn.resend import Resend
+from gatord_py.sources.armnn.subgraphs.reader import PIECE, VARYING, SubgraphReader
 from gatord_py.sources.armnn.workloads import DeclaredLayer, Workloads
 from gatord_py.wire import LinkKind
 from gatord_py.wire.well_known import START
@@ -39,6 +40,7 @@ class Description:
     most_unbroken_executions: int = 0  # in any inference that is sure to have lost nothing
     io_layers: int = 0
     last_active: int = NONE
+    subgraph: SubgraphReader | None = None
     _layer_guids: Ints = field(default_factory=lambda: EMPTY)
 
     @property
@@ -95,7 +97,7 @@ class Structure:
             role = texts.get(attribute)
             if kind == LinkKind.LABEL and tail in texts:
                 self._label(head, role, texts[tail], guid)
-                if role == "name":
+                if role in ("name", PIECE):
                     self._labels.used_as_name(tail)
             elif kind == LinkKind.RETENTION and role == "child":
                 self._child(head, tail, guid)
@@ -116,6 +118,10 @@ class Structure:
             self._settle(description)
             description.resend, description.latest_link = Resend(began=link), link
             self._sequence.network_described(link)
+        elif role in (PIECE, VARYING) and head in self.descriptions:
+            description = self.descriptions[head]
+            description.subgraph = description.subgraph or SubgraphReader(description.network)
+            description.subgraph.label(role, text, self._network_of)
         elif role == "type" and head not in self.descriptions:
             self.entities.get(head).type = text
         elif entity := self.entities.declared.get(head):
@@ -127,6 +133,9 @@ class Structure:
             self._layer(head).name = text
         elif role == "backendId" and (owner := self.workloads.owners.get(head)) in self._homes:
             self._layer(owner).backend = self._layer(owner).backend or text
+
+    def _network_of(self, guid: int) -> Network | None:
+        return self.descriptions[guid].network if guid in self.descriptions else None
 
     def _layer(self, guid: int) -> DeclaredLayer:
         return self._homes[guid].layers[guid]
@@ -211,7 +220,7 @@ class Structure:
             self._stream.networks.remove(network)
             self._stream.retired.append(network)
             self._stream.retired_networks += 1
-            self._stream.retired_inferences += network.inference_count
+            self._stream.retired_inferences += network.own_inference_count
             for layer in description.layers.values():
                 self.workloads.forget(layer)
                 if self._homes.get(layer.guid) is description:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gatord_py.model import Network, Stream
 from gatord_py.model.facts import LayerFacts, SourceModel, SourceOperator
+from gatord_py.model.subgraph import Subgraph
 from gatord_py.naming.layer_facts import NamedLayers
+from gatord_py.naming.operator_facts import checksum
 from gatord_py.naming.tflite_kinds import LAYOUT_KINDS, REDUCING_KINDS
 from gatord_py.sources.tflite.fit import MisfitError, facts_of
 from gatord_py.sources.tflite.graph import ModelGraph
@@ -20,12 +22,13 @@ def join(streams: Iterable[Stream], graphs: Sequence[ModelGraph]) -> dict[str, s
     used = set()
     for parts in (parts for stream in streams for parts in _loaded_models(stream)):
         fitting: list[tuple[ModelGraph, _Facts]] = []
+        measured = parts[0][0].subgraph
         known = parts[0][0].source_model
         for graph in distinct:
             try:
                 if known and known.sha256 != graph.sha256:
                     raise MisfitError(f"it was recorded with {known.name}, which has other contents")
-                fitting.append(_fitting_subgraph(parts, graph))
+                fitting.append(_same_subgraph(measured, graph) if measured else _fitting_subgraph(parts, graph))
             except MisfitError as error:
                 reasons.setdefault(graph.sha256, str(error))
         if len(fitting) == 1:
@@ -39,6 +42,17 @@ def join(streams: Iterable[Stream], graphs: Sequence[ModelGraph]) -> dict[str, s
         for graph in distinct
         if graph.sha256 not in used
     }
+
+
+def _same_subgraph(measured: Subgraph, graph: ModelGraph) -> tuple[ModelGraph, _Facts]:
+    """The library has seen the facts, so the file adds only its name."""
+    for subgraph in graph.subgraphs():
+        checksums = list(map(checksum, subgraph.operators))
+        # TFLite may add the operators inside a composite one after the file's own.
+        may_grow = any(operator.kind == "STABLEHLO_COMPOSITE" for operator in subgraph.operators)
+        if checksums == measured.checksums[: len(checksums) if may_grow else None]:
+            return subgraph, []
+    raise MisfitError("TFLite ran other operators, or ones with other names, types or sizes of weights")
 
 
 def _fitting_subgraph(parts: _Parts, graph: ModelGraph) -> tuple[ModelGraph, _Facts]:
@@ -62,10 +76,20 @@ def _agreed(candidates: Sequence[LayerFacts | None]) -> LayerFacts | None:
 
 
 def _loaded_models(stream: Stream) -> Iterator[_Parts]:
-    """The delegate loads a model's partitions one after another, and no two of them have the same operator."""
+    """A subgraph knows its partitions. Otherwise they are guessed: loaded in a row, with no operator in common."""
+    by_number = {network.number: network for network in stream.networks}
+    measured = set()
+    for network in stream.networks:
+        if network.subgraph:
+            inner = (by_number[each.network] for each in network.subgraph.partitions if each.network in by_number)
+            measured.update(own := [network, *inner])
+            yield [(each, NamedLayers(each.layers)) for each in own]
     parts: _Parts = []
     seen: set[int | None] = set()
     for network in stream.networks:
+        # Beside measured subgraphs, a network that never ran is one that was resized, or a signature that was not used.
+        if network in measured or (measured and not network.inference_count):
+            continue
         layers = NamedLayers(network.layers)
         if parts and not (layers.delegated and parts[-1][1].delegated and seen.isdisjoint(layers.indices)):
             yield parts
@@ -77,6 +101,10 @@ def _loaded_models(stream: Stream) -> Iterator[_Parts]:
 
 
 def _give(parts: _Parts, graph: ModelGraph, facts: _Facts) -> None:
+    if parts[0][0].subgraph:
+        for network, _ in parts:
+            network.source_model = SourceModel(graph.name, graph.sha256, [], len(parts) - 1)
+        return
     source = SourceModel(graph.name, graph.sha256, _left_to_tflite([layers for _, layers in parts], graph), len(parts))
     for (network, _), of_network in zip(parts, facts, strict=True):
         network.source_model = source
