@@ -66,9 +66,9 @@ class Session:
         if self.client.reader.order:
             self.client.handle(Event.ACKNOWLEDGED)
 
-    def _discard(self) -> None:
+    async def _discard(self) -> None:
         is_first = self.client.backlog.size == self.client.backlog.received
-        chunk = self.client.backlog.take()
+        chunk = await self.client.backlog.take()
         self._note_acknowledgement()
         with suppress(ProtocolError):
             if is_first and isinstance(metadata := next(wire.Decoder().feed(chunk), None), wire.StreamMetadata):
@@ -99,7 +99,7 @@ class Session:
                 with yielding_often(wanted=self._shared.should_yield()):
                     await self._take_batch()
             else:
-                self._discard()
+                await self._discard()
             await asyncio.sleep(0)
             is_far_behind = backlog.is_ready and backlog.size >= self._shared.largest_batch
             if is_opening or not is_far_behind or time.thread_time() > ends:
@@ -111,7 +111,7 @@ class Session:
         self._note_acknowledgement()
         # A small first batch lets a crowd that connects at once all be known, and answered, before any is decoded.
         most = min(self._batch_limit, shared.largest_batch) if stream.bytes else _SMALLEST_BATCH_BYTES
-        batch, began = self.client.backlog.take(most), time.thread_time()
+        batch, began = await self.client.backlog.take(most), time.thread_time()
         shared.subscribers.publish(connection, Received(stream.bytes, batch), len(batch))
         stream.bytes += len(batch)
         shared.bytes_taken += len(batch)

@@ -43,7 +43,7 @@ async def test_chunks_on_disk_come_back_in_order_across_the_pieces_of_a_capture(
         waiting.put(END)
         batches = []
         while await waiting.wait():
-            batches.append(waiting.take(9500))
+            batches.append(await waiting.take(9500))
     assert len(list(Path("c").glob("stream-0001.from-*"))) == 14
     assert b"".join(batches) == data and max(map(len, batches)) <= 9500
     assert (waiting.size, waiting.budget.used) == (0, 0)

@@ -144,8 +144,14 @@ async def test_reading_goes_on_while_a_handler_blocks_the_loop():
 
 async def test_a_backlog_waits_on_disk_while_the_loop_is_blocked(monkeypatch):
     data, read_back = synthetic.run_of(["a"] * 30, [[1] * 30] * 4000), []  # 32 MB: twice what memory may hold
-    read = StreamFile.read
-    monkeypatch.setattr(StreamFile, "read", lambda file, at, size: read_back.append(size) or read(file, at, size))
+    read, loop_thread = StreamFile.read, threading.current_thread()
+
+    def read_off_the_loop(file, at, size):
+        assert threading.current_thread() is not loop_thread
+        read_back.append(size)
+        return read(file, at, size)
+
+    monkeypatch.setattr(StreamFile, "read", read_off_the_loop)
     async with Server(socket=(name := socket_name()), output="c") as server:
         with connect(name) as client:
             client.sendall(data)  # on the loop's own thread, so nothing is decoded meanwhile

@@ -93,11 +93,11 @@ class Backlog:
             self._arrived.clear()
         return self.is_ready
 
-    def take(self, most: int = LARGEST_BATCH_BYTES) -> bytes:
+    async def take(self, most: int = LARGEST_BATCH_BYTES) -> bytes:
         """The oldest bytes. Small chunks are joined, since each batch has a fixed cost."""
         parts, size = [], 0
         while self.is_ready and size < most // 2:
-            parts.append(self._take_part(most - size))
+            parts.append(await self._take_part(most - size))
             size += len(parts[-1])
         self._taken += size
         return b"".join(parts)
@@ -113,22 +113,22 @@ class Backlog:
         self._chunks.clear()
         self._free(self._in_memory)
 
-    def _take_part(self, most: int) -> bytes:
+    async def _take_part(self, most: int) -> bytes:
         chunk = self._chunks.popleft()
         if isinstance(chunk, OnDisk):
-            return self._read_back(chunk, most)
+            return await self._read_back(chunk, most)
         if len(chunk) > most:
             self._chunks.appendleft(chunk[most:])
         self._free(min(len(chunk), most))
         return chunk[:most]
 
-    def _read_back(self, first: OnDisk, most: int) -> bytes:
+    async def _read_back(self, first: OnDisk, most: int) -> bytes:
         """Chunks that follow one another on disk are read in one go."""
         file, offset, size = first
         while size < most and self._chunks and isinstance(following := self._chunks[0], OnDisk):
             size += following.size
             self._chunks.popleft()
-        data = file.read(offset, min(size, most))
+        data = await asyncio.to_thread(file.read, offset, min(size, most))
         if 0 < len(data) < size:
             self._chunks.appendleft(OnDisk(file, offset + len(data), size - len(data)))
         return data
