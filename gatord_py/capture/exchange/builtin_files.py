@@ -14,6 +14,7 @@ from gatord_py.sources.builtin.streams import model_of
 from gatord_py.sources.builtin.tree import OPENING, Text, as_printed, trees
 
 _TEXT_TABLE = (b"Event Sequence - Name |", b"Event Stats - Name |")
+_SUFFIXES = (".json", ".txt", ".log", ".out")  # of the files in a folder that are looked at
 _HOW_TO_GET_IT = (
     "Get the JSON from `ExecuteNetwork -e`, from `Print(out)` of the C++ profiler, or from pyarmnn's `as_json()`"
 )
@@ -44,7 +45,8 @@ def recognises(head: bytes, path: Path) -> bool:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if path.is_file() and recognises(b"", path)]
+    named = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in _SUFFIXES)
+    return [path for path in named if path.is_file() and recognises(b"", path)]
 
 
 def _profiles(name: str, text: Text) -> list[Profile]:
@@ -56,8 +58,9 @@ def _profiles(name: str, text: Text) -> list[Profile]:
         return profiles
     if OPENING.search(text):
         raise CaptureError(
-            f"{name} has no inference's times. Either it is cut short, or the built-in profiler was not on during an "
-            "inference: call EnableProfiling(true) before the first, and do not ask for details only"
+            f"{name} has no inference's times. It may be cut short, or have a stamp on each line that is not logcat's "
+            "or journalctl's. Or the built-in profiler was not on during an inference: "
+            "call EnableProfiling(true) before the first, and do not ask for details only"
         )
     if _is_text_table(text):
         raise CaptureError(f"{name} is the built-in profiler's text table, which is not read. {_HOW_TO_GET_IT}")

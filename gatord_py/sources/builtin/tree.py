@@ -28,7 +28,15 @@ _TOKEN = re.compile(
 )
 _NUMBERED = re.compile(r"(.*)_#(\d{1,9})", re.DOTALL)
 _MOST_DEPTH = 64
-_LONGEST_STAMP = 300
+_STAMP = re.compile(
+    rb"""^(?:
+        \d\d-\d\d\ [\d:.]+ \ +(?:\d+\ +){1,2} [VDIWEF]\ [^:\n]*:           # logcat
+      | (?:\d\d-\d\d\ [\d:.]+\ )? [VDIWEF]/[^:\n]*:                        # logcat -v time, brief or tag
+      | (?:\w{3}\ +\d+\ [\d:.]+ | \d{4}-\d\d-\d\dT\S+ | \[\ *[\d.]+\]) \ \S+\ [^\s"]+:  # journalctl and syslog
+      | \d{4}-\d\d-\d\dT\S+                                                # docker logs -t, and CI
+    )""",
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 @dataclass(slots=True)
@@ -48,10 +56,10 @@ def as_printed(text: Text) -> Text:
     """Undo what befalls the text on its way: PowerShell saves it as UTF-16, and loggers put a stamp on each line."""
     if text[:2] == codecs.BOM_UTF16_LE:
         text = text[:].decode("utf-16", errors="replace").encode()
-    if (opening := OPENING.search(text)) and text[opening.end() : opening.end() + 1] in b"\r\n":
-        stamp = text[max(opening.start() - _LONGEST_STAMP, 0) : opening.start()].rpartition(b"\n")[2].split()
-        if stamp and not stamp[-1].endswith(b"{"):
-            return re.sub(rb"(?m)^[ \t]*\S+(?:[ \t]+\S+){%d}" % (len(stamp) - 1), b"", text)
+    if opening := OPENING.search(text):
+        line = text[text.rfind(b"\n", 0, opening.start()) + 1 : opening.start()]
+        if _STAMP.match(line):
+            return _STAMP.sub(b"", text)
     return text
 
 

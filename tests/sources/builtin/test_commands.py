@@ -89,9 +89,21 @@ def test_kernels_from_another_process_are_an_error():
         lambda text: re.sub(r"(?m)^", "01-02 14:00:00.123   812 I armnn: ", text).encode(),
         lambda text: re.sub(r"(?m)^", "Jan 02 14:00:00 board app[812]: ", text.expandtabs()).encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: re.sub(r"(?m)^", "01-02 14:00:00.123   812   815 I armnn   : ", text).encode(),
+        lambda text: re.sub(r"(?m)^", "I/armnn   (  812): ", text).encode(),
+        lambda text: re.sub(r"(?m)^", "2027-01-02T14:00:00+0100 board app[812]: ", text).encode(),
+        lambda text: re.sub(r"(?m)^", "2027-01-02T14:00:00.123456789Z ", text).encode(),
+        lambda text: re.sub(r'\{\s*"ArmNN"', 'the profile is {\nas follows "ArmNN"', text).encode(),
     ],
-    ids=["logcat", "journalctl", "powershell"],
+    ids=["logcat", "journalctl", "powershell", "logcat threads", "logcat brief", "journalctl iso", "docker", "prose"],
 )
 def test_output_that_came_through_a_logger_or_a_shell(saved):
     Path("out.txt").write_bytes(saved("Info: starting\n" + PROFILE.read_text()))
     assert gatord_py.open("out.txt").report().networks[0].layers == gatord_py.open(PROFILE).report().networks[0].layers
+
+
+def test_in_a_folder_only_files_named_as_text_are_searched():
+    Path("runs").mkdir()
+    for name in ("1.json", "2.LOG", "core", "1.json.bak"):
+        Path("runs", name).write_bytes(PROFILE.read_bytes())
+    assert [stream.info.file for stream in gatord_py.open("runs").streams] == ["1.json", "2.LOG"]
