@@ -188,3 +188,54 @@ def test_times_do_not_shift_as_old_detail_leaves_memory():
             live.executions(since="590s")["inference"].tolist()
             == opened(paced(600, 1)).executions()["inference"][590:].tolist()
         )
+
+
+def record_runs(*starts, count=100):
+    """A run of `count` seconds from each of these Unix times. Run i has the pid 100 + i."""
+    for number, start in enumerate(starts):
+        with recording("c") as made:
+            client = made.connect(started=start, ended=start + count)
+            client.stream.clock.add(10**12, start * SECOND)
+            client.send(paced(count, 1, 100 + number))
+            client.close()
+
+
+def by_pid(capture):
+    return {stream.pid: stream.inference_count for stream in capture.streams}
+
+
+@pytest.mark.parametrize("back", [50, 3600, START - 1000])
+def test_the_last_seconds_are_the_latest_run_s_after_the_date_was_set_back(back):
+    record_runs(START - 200, START, START - back)
+    for capture in (lambda **window: gatord_py.open("c", **window), gatord_py.open("c").select):
+        assert by_pid(capture(since="-5s")) == {102: 5}
+        assert by_pid(capture(since="-109.5s")) == {101: 11, 102: 100}
+
+
+def test_a_live_capture_that_is_ahead_of_the_date_counts_back_from_its_end():
+    record_runs(int(time.time()) + 3600)
+    with recording("c"):
+        assert by_pid(gatord_py.open("c", since="-5s")) == {100: 5}
+
+
+@pytest.mark.parametrize(("hour", "zone"), [(0, "CEST"), (1, "CET")])
+def test_a_window_in_the_hour_that_the_end_of_summer_time_repeats(monkeypatch, hour, zone):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    time.tzset()
+    record_runs(int(datetime(2027, 10, 31, hour, 28, 30, tzinfo=timezone.utc).timestamp()))
+    since, until = (f"2027-10-31 02:29:{second} {zone}" for second in ("00", "10"))
+    for window in (("02:29", "02:29:10"), ("2027-10-31 02:29", "2027-10-31 02:29:10"), (since, until)):
+        capture = gatord_py.open("c", since=window[0], until=window[1])
+        assert (
+            numbers(capture) == list(range(30, 40)) and capture.manifest.window == f"Window: from {since} to {until}."
+        )
+    assert numbers(gatord_py.open("c", until=f"02:29:00 {zone}")) == list(range(30))
+    with pytest.raises(UsageError, match="PST is not this machine's time zone"):
+        gatord_py.open("c", since="02:29 PST")
+
+
+def test_a_deeply_nested_budget_file_is_bad_input():
+    record_runs(START)
+    for text in ("a = " + "[" * 5000, "a = " + "{b = " * 5000, "[[network]]\nmedian" + ".a" * 3000 + " = 1"):
+        Path("budgets.toml").write_text(text)
+        assert "budgets.toml" in command("check", "c", status=2).output

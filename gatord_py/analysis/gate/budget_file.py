@@ -71,6 +71,8 @@ def read_budgets(path: str | os.PathLike[str]) -> Budgets:
         line = text.split("\n")[int(place[1]) - 1] if place else ""
         hint = '. A value with a unit goes in straight quotes, as in median = "2.5ms"' if "=" in line else ""
         raise UsageError(f"{path} is not TOML: {error}{f': {line!r}' if line else ''}{hint}") from error
+    except RecursionError:
+        raise UsageError(f"{path} is not a budget file: its brackets or tables are nested too deeply") from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.reading.window import Window
-from gatord_py.capture.reading.window_times import Ends, format_unix
+from gatord_py.capture.reading.window_times import Dates, Ends, format_unix
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.window.cut import Selection
@@ -17,7 +17,10 @@ _KERNEL_NAME_LENGTH = 15  # Linux cuts a process's name to this
 _MOST_NAMED = 8
 
 
-def select(window: Window, streams: Iterable[Extent], manifest: Manifest) -> tuple[Selection, Manifest]:
+def select(
+    window: Window, streams: Iterable[Extent], manifest: Manifest, unread: Sequence[Dates] = ()
+) -> tuple[Selection, Manifest]:
+    """`unread` are further streams, which are known to lie outside the window."""
     extents = list(streams)
     chosen = _of_application(extents, window.app) if window.app else extents
     parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
@@ -25,10 +28,11 @@ def select(window: Window, streams: Iterable[Extent], manifest: Manifest) -> tup
     if not (window.since or window.until):
         return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}), _stating(manifest, parts)
 
-    ends = Ends(window, extents, manifest.recording or not all(each.stream.closed for each in extents))
+    live = manifest.recording or not all(each.stream.closed for each in extents)
+    ends = Ends(window, [*map(Dates.of, extents), *unread], live)
     kept = {each.stream: (each, bounds) for each in chosen if (bounds := ends.bounds(each))}
     manifest = _stating(manifest, [ends.described(), *parts])
-    if not kept and (held := spanning([each.unix for each in chosen])):
+    if not kept and (held := spanning([each.unix for each in chosen]) if window.app else ends.held):
         manifest.window = f"{manifest.window} All that was recorded lies outside it, "
         manifest.window += f"from {format_unix(held[0])} to {format_unix(held[1])}."
     selection = Selection(

@@ -1,6 +1,7 @@
 """A window: the part of a capture that `--since`, `--until` and `--app` ask for. This reads their text."""
 
 import re
+import time as system_time
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ _YEARS = range(1970, 2100)
 _CLOCK = re.compile(
     r"(?:(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)|(?P<word>today|yesterday))?[ t]*"
     r"(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?:(?P<utc>z|utc)|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+    r" ?(?:(?P<zone>[a-z]{1,6})|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _EXAMPLES = "such as 14:02, 2027-01-31, '2027-01-31 14:02:30', -10min or 90s"
 
@@ -26,10 +27,11 @@ class Moment(NamedTuple):
     day: date | None = None  # of a clock time, if it was given
     time_of_day: time = time()  # without a zone, it is local time
 
-    def on(self, day: date) -> int:
-        """The clock time on that day, in Unix ns."""
-        moment = datetime.combine(day, self.time_of_day)
-        return int(moment.replace(microsecond=0).timestamp()) * 10**9 + moment.microsecond * 1000
+    def on(self, day: date) -> list[int]:
+        """The clock time on that day, in Unix ns. There are two in the hour that the end of summer time repeats."""
+        moment = datetime.combine(day, self.time_of_day.replace(microsecond=0))
+        first, second = (int(moment.replace(fold=fold).timestamp()) for fold in (0, 1))
+        return [each * 10**9 + self.time_of_day.microsecond * 1000 for each in sorted({first, max(first, second)})]
 
 
 def parse_moment(text: str) -> Moment:
@@ -58,11 +60,22 @@ def _clock_time(found: re.Match[str]) -> Moment:
         day = date(number("year"), number("month"), number("day"))
     elif found["word"]:
         day = date.today() - timedelta(days=1 if found["word"] == "yesterday" else 0)
-    if found["utc"] or found["sign"]:
+    if found["zone"]:
+        zone = _named_zone(found["zone"].upper())
+    elif found["sign"]:
         offset = timedelta(hours=number("hours"), minutes=number("minutes"))
         zone = timezone(-offset if found["sign"] == "-" else offset)
     microseconds = int((found["fraction"] or "").ljust(6, "0")[:6])
     return Moment("clock", 0, day, time(number("hour"), number("minute"), number("second"), microseconds, zone))
+
+
+def _named_zone(name: str) -> timezone:
+    """Names such as IST mean several zones, so only those that this machine prints are taken."""
+    winter, summer = (each.upper() for each in system_time.tzname)
+    seconds_west = {"Z": 0, "UTC": 0, "GMT": 0} | {summer: system_time.altzone} | {winter: system_time.timezone}
+    if name not in seconds_west:
+        raise ValueError(f"{name} is not this machine's time zone; give a 24-hour time, with an offset such as +01:00")
+    return timezone(timedelta(seconds=-seconds_west[name]))
 
 
 @frozen
