@@ -1,9 +1,13 @@
 """One file to send: archives that `export` writes, and those that people make themselves."""
 
+import gc
 import gzip
 import io
 import json
 import shutil
+import signal
+import subprocess
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -16,7 +20,7 @@ from gatord_py.capture.reading.opening import raw_streams
 from gatord_py.errors import CaptureError
 from tests.capture.recording import NAMES, command, contents, noisy_durations, noisy_stream, record
 from tests.good_stream import GOOD
-from tests.support import DATA
+from tests.support import DATA, eventually
 
 
 def exported(capture, *options):
@@ -115,3 +119,52 @@ def test_an_archive_that_is_cut_short_is_named(form):
     packed.write_bytes(packed.read_bytes()[:9000])
     with pytest.raises(CaptureError, match=f"cannot unpack .*{packed.name}: it is cut short"):
         gatord_py.open(packed)
+
+
+@pytest.fixture
+def temporary(monkeypatch, tmp_path):
+    """What is in TMPDIR."""
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    record("c", GOOD)
+    shutil.make_archive("packed", "zip", "c")
+    return lambda: list(folder.iterdir())
+
+
+def test_an_unpacked_archive_lasts_as_long_as_something_can_read_from_it(temporary, monkeypatch):
+    monkeypatch.setattr("gatord_py.capture.reading.loading.MOST_ROWS_IN_MEMORY", 0)
+    executions = gatord_py.open("packed.zip").networks[0].executions
+    gc.collect()
+    assert executions["duration"].tolist() == gatord_py.open("c").networks[0].executions["duration"].tolist()
+    (raw,) = gatord_py.open("packed.zip").raw
+    del executions
+    gc.collect()
+    assert b"".join(raw.chunks()) == GOOD and len(temporary()) == 1
+    del raw
+    gc.collect()
+    assert temporary() == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_an_unpacked_archive_goes_when_its_reader_is_killed(temporary, ending):
+    program = "import gatord_py; held = gatord_py.open('packed.zip'); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+        assert reader.stdout.readline() and temporary()
+        reader.send_signal(ending)
+        reader.wait()
+    eventually(lambda: not temporary())
+
+
+def test_a_small_archive_cannot_ask_for_much_memory_through_its_manifest():
+    def packed(streams):
+        with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("manifest.json", json.dumps({"format": 2, "streams": streams}))
+            archive.writestr("stream-0001.bin", GOOD)
+        return gatord_py.open("a.zip")
+
+    with pytest.raises(CaptureError, match=r"has 4\.00 MB in manifest\.json, and the limit .* is 2\.00 MB"):
+        packed([{}] * 10**6)
+    assert len(packed([{"file": "stream-0001.bin"}] * 5000).streams) == 1
+    capture = packed([{"file": f"{number}.bin"} for number in range(5000)])
+    assert len(capture.streams) == 101 and "5,000 streams are missing" in capture.manifest.warnings[0]

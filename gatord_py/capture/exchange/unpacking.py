@@ -1,6 +1,6 @@
 """Opening a zip, a tar or a compressed file, as input that cannot be trusted.
 
-Only regular files are taken out, into a temporary folder that goes when the process ends. No name in the archive is
+Only regular files are taken out, into a temporary folder that goes when nothing uses it. No name in the archive is
 used as a path until each of its parts has been checked.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO
+from weakref import WeakValueDictionary
 
 from gatord_py.capture.exchange.apc import layout as apc
 from gatord_py.capture.format import layout
@@ -21,6 +22,9 @@ MOST_FILES = 100_000
 # Raw streams shrink 10 to 50 times. Past this ratio an archive may hold only `_ANY_RATIO_BYTES`.
 MOST_RATIO = 250
 _ANY_RATIO_BYTES = 64 * 10**6
+# A capture's JSON files are parsed whole, into 30 times their size. Real ones are smaller than their archive.
+_PARSED_WHOLE = (FILE_NAME, "models-*.json")
+_MOST_JSON_RATIO, _ANY_RATIO_JSON_BYTES = 20, 2 * 10**6
 
 _ZIP = (b"PK\3\4", b"PK\5\6")
 _COMPRESSIONS = {
@@ -33,7 +37,26 @@ _TAR_AT, _TAR = 257, b"ustar"
 _HEAD_BYTES = 512
 _DEEPEST = 32
 
-_unpacked: dict[object, Path] = {}
+
+class Unpacked:
+    """Its files last as long as this object does."""
+
+    def __init__(self, archive: Path) -> None:
+        from gatord_py.capture.exchange.temporary_folder import TemporaryFolder
+
+        self._folder, size = TemporaryFolder(), archive.stat().st_size
+        try:
+            budget = _Budget(archive, min(max(MOST_RATIO * size, _ANY_RATIO_BYTES), MOST_BYTES))
+            self.path = _unpack(archive, self._folder.path / "outer", budget)  # the capture folder, or the lone file
+            if self.path.is_file() and is_archive(self.path):  # a CI system zips whatever is uploaded
+                self.path = _unpack(self.path, self._folder.path / "inner", budget)
+            _check_json(self.path, archive, max(_MOST_JSON_RATIO * size, _ANY_RATIO_JSON_BYTES))
+        except BaseException:
+            self._folder.remove()
+            raise
+
+
+_in_use: WeakValueDictionary[object, Unpacked] = WeakValueDictionary()
 
 
 def is_archive(path: Path) -> bool:
@@ -41,28 +64,19 @@ def is_archive(path: Path) -> bool:
     return head.startswith((*_ZIP, *_COMPRESSIONS)) or _is_tar(head)
 
 
-def unpack(path: Path) -> Path:
-    """The capture folder, or the lone file, that the archive holds."""
-    import atexit
-    import shutil
-    import tempfile
-
+def unpack(path: Path) -> Unpacked:
     status = path.stat()
     key = path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns
-    if key not in _unpacked:
-        folder = Path(tempfile.mkdtemp(prefix="gatord-py-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        try:
-            budget = _Budget(path, min(max(MOST_RATIO * status.st_size, _ANY_RATIO_BYTES), MOST_BYTES))
-            found = _unpack(path, folder / "outer", budget)
-            # A CI system zips whatever is uploaded, even an archive.
-            _unpacked[key] = (
-                _unpack(found, folder / "inner", budget) if found.is_file() and is_archive(found) else found
+    return _in_use.get(key) or _in_use.setdefault(key, Unpacked(path))
+
+
+def _check_json(folder: Path, archive: Path, most_bytes: int) -> None:
+    for pattern in _PARSED_WHOLE:
+        if (size := sum(each.stat().st_size for each in folder.glob(pattern))) > most_bytes:
+            raise CaptureError(
+                f"{archive} has {format_size(size)} in {pattern}, and the limit for an archive of its size is "
+                f"{format_size(most_bytes)}; if you trust it, unpack it yourself"
             )
-        except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-    return _unpacked[key]
 
 
 class _Budget:

@@ -25,6 +25,7 @@ def read_folder(folder: Path) -> tuple[Manifest, dict[str, StreamFiles]]:
             raise
         cause = error if isinstance(error, CaptureError) else f"{path} is missing"
         manifest = Manifest(warnings=[f"{cause}. The streams are read without it, but its tags are lost."])
+    manifest.streams = list({info.file: info for info in manifest.streams}.values())
     latest = manifest.streams[-1] if manifest.streams else StreamInfo()
     for name in set(names) - {info.file for info in manifest.streams}:
         manifest.streams.append(stored_info(name, files[name]) or StreamInfo(latest.peer, latest.run, file=name))

@@ -23,6 +23,7 @@ class RawStream:
     missing: str | None = None  # if bytes are gone, a sentence that says so
     ongoing: bool = False  # its client is still connected, so where it stops is no end
     follows: bool = False  # it comes after another stream in the same file
+    keeps: object = None  # whatever must live for its files to stay where they are
 
     @classmethod
     def none(cls, stream: Stream) -> "RawStream":

@@ -91,6 +91,7 @@ class SegmentFile:
     def __init__(self, path: Path, *, hold: bool = False) -> None:
         """A file that is held can still be read after a server has merged it, or rotated it away."""
         self.path = path
+        self.keeps: object = None  # whatever must live for the file to stay where it is
         self._places: list[_Place] = []
         self.damaged = False
         self.cut_short = False  # it ends part-way through a segment, as it may after a kill or while it is written

@@ -20,6 +20,8 @@ from gatord_py.wire.framing import OPENING_BYTES, detect_order
 
 Location = str | os.PathLike[str]
 
+_MOST_MISSING_SHOWN = 100
+
 
 @dataclass
 class FoundStream:
@@ -28,12 +30,16 @@ class FoundStream:
     stored: StoredStream = field(default_factory=lambda: StoredStream(StreamFiles()))
     given: RawStream | None = None  # the bytes, if they are not in a capture's own pieces
     ongoing: bool = False  # a server is still recording it
+    unpacked: unpacking.Unpacked | None = None  # the archive that it came in
 
     @property
     def has_all_bytes(self) -> bool:
         return bool(self.given) or raw_pieces.is_whole(self.pieces, self.stored.stored_to)
 
     def raw(self) -> RawStream:
+        return replace(self._raw(), keeps=self.unpacked)
+
+    def _raw(self) -> RawStream:
         if self.given:
             return self.given
         if not (self.pieces or self.stored.segments):
@@ -49,6 +55,7 @@ class Found:
     folder: Path | None = None  # if it is a capture of ours
     machine: StoredStream | None = None
     model: Model | None = None  # of a format that is not made of streams
+    unpacked: unpacking.Unpacked | None = None
 
 
 @contextmanager
@@ -66,15 +73,31 @@ def find(location: Location) -> Found:
         path.stat()
         if path.name == FILE_NAME:
             path = path.parent
-        if path.is_file() and unpacking.is_archive(path):
-            path = unpacking.unpack(path)
-        if path.is_file():
-            return _in_file(path)
-        if not path.is_dir():
-            raise CaptureError(f"{path} is a pipe or a device; save the stream to a file first")
-        if (path / apc.DATA_NAME).exists():
-            return _in_apc(path)
-        return _in_folder(path, location)
+        if not (path.is_file() and unpacking.is_archive(path)):
+            return _at(path, location)
+        unpacked = unpacking.unpack(path)
+        return _keeping(_at(unpacked.path, location), unpacked)
+
+
+def _at(path: Path, location: Location) -> Found:
+    if path.is_file():
+        return _in_file(path)
+    if not path.is_dir():
+        raise CaptureError(f"{path} is a pipe or a device; save the stream to a file first")
+    if (path / apc.DATA_NAME).exists():
+        return _in_apc(path)
+    return _in_folder(path, location)
+
+
+def _keeping(found: Found, unpacked: unpacking.Unpacked) -> Found:
+    """Raw bytes, and tables that stay on disk, are read long after an archive was opened."""
+    found.unpacked = unpacked
+    for stream in found.streams:
+        stream.unpacked = unpacked
+    for stored in filter(None, (found.machine, *(stream.stored for stream in found.streams))):
+        for file in stored.files:
+            file.keeps = unpacked
+    return found
 
 
 def raw_streams(location: Location) -> tuple[Manifest, list[RawStream]]:
@@ -120,7 +143,7 @@ def _in_folder(path: Path, location: Location) -> Found:
         raise CaptureError(f"{location} is not a capture: it has no {FILE_NAME} and no *.bin stream")
     manifest.recording = is_being_recorded(path)
     machine = StoredStream(files.get(layout.MACHINE_FILES, StreamFiles()), changing=manifest.recording)
-    streams = []
+    streams, missing = [], 0
     for info in manifest.streams:
         if own := files.get(str(info.file)):
             stored = StoredStream(own, changing=manifest.recording)
@@ -130,6 +153,8 @@ def _in_folder(path: Path, location: Location) -> Found:
             streams.append(FoundStream(info, own.pieces, stored, ongoing=ongoing))
         elif (other := path / str(info.file)).is_file():
             streams.append(FoundStream(info, given=raw_pieces.whole_file(other, info)))
-        elif not manifest.recording:
+        elif not manifest.recording and (missing := missing + 1) <= _MOST_MISSING_SHOWN:
             streams.append(FoundStream(info))
+    if missing > _MOST_MISSING_SHOWN:
+        manifest.warnings.append(f"The files of {missing:,} streams are missing; {_MOST_MISSING_SHOWN} are listed.")
     return Found(manifest, streams, path, machine)
