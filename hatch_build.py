@@ -1,4 +1,4 @@
-"""Builds the preloaded library for each architecture whenever a wheel is built, an editable one included.
+"""Builds the native code for each architecture whenever a wheel is built, an editable one included.
 
 After a change to its source, `python hatch_build.py` builds it again; that needs `pip install hatchling ziglang`.
 """
@@ -14,37 +14,46 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parent
-FOLDER = ROOT / "gatord_py" / "device" / "preload"
+NATIVE = ROOT / "gatord_py" / "native"
 TARGETS = {"aarch64": "aarch64-linux-gnu.2.17", "armv7": "arm-linux-gnueabihf.2.17", "x86_64": "x86_64-linux-gnu.2.17"}
+FLAGS = "-std=c++17 -O2 -s -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wall -Werror"
 # Arm NN's exceptions pass through the library's functions, so those need unwind tables.
-FLAGS = "-std=c++17 -O2 -s -shared -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -funwind-tables -Wall -Werror"
+# Other libraries' tables point into it, so it is never unloaded.
+LIBRARY_FLAGS = "-shared -fPIC -fvisibility=hidden -funwind-tables -Wl,-z,nodelete -Wl,-z,defs"
 
 
-def build_library(architecture: str) -> Path:
-    library = FOLDER / f"libgatord-py-{architecture}.so"
-    draft = library.with_name(f"draft-{os.getpid()}-{library.name}")
+def compile_with_zig(product: Path, target: str, arguments: list[str | Path]) -> Path:
+    draft = product.with_name(f"draft-{os.getpid()}-{product.name}")
     # Zig's default cache is in the home folder, which a build may not have.
     with tempfile.TemporaryDirectory() as cache:
-        compiler = [sys.executable, "-m", "ziglang", "cc", "-target", TARGETS[architecture]]
         subprocess.run(
-            [*compiler, *FLAGS.split(), FOLDER / "preload.cpp", "-o", draft],
+            [sys.executable, "-m", "ziglang", "cc", "-target", target, *arguments, "-o", draft],
             env={"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache, **os.environ},
             check=True,
         )
     # A running program may have the last one mapped, so that is replaced and never written over.
-    return draft.replace(library)
+    return draft.replace(product)
 
 
-def build_libraries() -> list[Path]:
+def build_library(architecture: str) -> Path:
+    arguments = [*FLAGS.split(), *LIBRARY_FLAGS.split(), *sorted((NATIVE / "library").glob("*.cpp"))]
+    return compile_with_zig(NATIVE / f"libgatord-py-{architecture}.so", TARGETS[architecture], arguments)
+
+
+PRODUCTS = [build_library]
+
+
+def build_all() -> list[Path]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(build_library, TARGETS))
+        builds = [pool.submit(build, architecture) for build in PRODUCTS for architecture in TARGETS]
+        return [build.result() for build in builds]
 
 
-class PreloadHook(BuildHookInterface):
+class NativeHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        # The libraries are data, not extension modules, so one wheel serves every machine.
-        build_data["artifacts"] += [library.relative_to(ROOT).as_posix() for library in build_libraries()]
+        # These are data, not extension modules, so one wheel serves every machine.
+        build_data["artifacts"] += [product.relative_to(ROOT).as_posix() for product in build_all()]
 
 
 if __name__ == "__main__":
-    build_libraries()
+    build_all()

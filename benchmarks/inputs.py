@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measure import server
 from gatord_py import wire
-from gatord_py.device.preload import library_path
+from gatord_py.native import library_path
 from tests import synthetic
 from tests.support import EXAMPLES
 

@@ -12,7 +12,7 @@ from statistics import mean, median, stdev
 
 from benchmarks.inputs import application
 from benchmarks.measure import server, show, workplace
-from gatord_py.device.preload import library_path
+from gatord_py.native import library_path
 from tests.launch.packets import timeline_bytes
 from tests.support import GATORD
 

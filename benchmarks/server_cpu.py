@@ -18,7 +18,7 @@ import psutil
 import gatord_py
 from benchmarks import inputs
 from benchmarks.measure import cpu_of_threads, cpu_so_far, send, server, show, yardstick
-from gatord_py.device.preload import library_path
+from gatord_py.native import library_path
 from tests import synthetic
 
 KINDS = ("drain", "serve")

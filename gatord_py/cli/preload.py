@@ -20,6 +20,6 @@ def preload(architecture: str | None) -> None:
     \b
     LD_PRELOAD=$(gatord-py preload) ./my_armnn_app
     """
-    from gatord_py.device.preload import library_path
+    from gatord_py.native import library_path
 
     click.echo(library_path(architecture))

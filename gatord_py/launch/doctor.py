@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gatord_py.address import UnixAddress
-from gatord_py.device.preload import library_path
 from gatord_py.errors import ListenError, UsageError
 from gatord_py.launch.isolate import private_namespace
+from gatord_py.native import library_path
 from gatord_py.server.intake.socket_lookup import listener_of
 from gatord_py.sources.host.perf import perf_problem
 from gatord_py.units import format_size

@@ -12,7 +12,6 @@ import uvloop
 
 from gatord_py.address import UnixAddress
 from gatord_py.capture.writing.writer import CaptureWriter
-from gatord_py.device.preload import with_library
 from gatord_py.errors import CaptureError, ListenError, UsageError
 from gatord_py.launch.child import Child, program_path
 from gatord_py.launch.isolate import Namespace, private_namespace
@@ -21,6 +20,7 @@ from gatord_py.launch.outcome import Outcome
 from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.launch.signal_witness import SignalWitness
 from gatord_py.launch.targets.target import Command, LaunchOptions
+from gatord_py.native import with_library
 from gatord_py.server import Server
 from gatord_py.server.intake.listeners import Listener
 from gatord_py.sources.host.perf import PerfRecording, perf_problem

@@ -4,7 +4,7 @@ import json
 import os
 
 import gatord_py
-from gatord_py.device.preload import library_path
+from gatord_py.native import library_path
 
 
 def preloaded():

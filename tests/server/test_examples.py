@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gatord_py.device.preload import library_path
+from gatord_py.native import library_path
 from tests.support import EXAMPLES, play, recorded, socket_name, with_path
 
 

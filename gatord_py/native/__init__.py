@@ -1,4 +1,4 @@
-"""Finding the preloaded library, and handing it to a command. `hatch_build.py` builds it from `preload.cpp`."""
+"""Finding the preloaded library, and handing it to a command. `hatch_build.py` builds it from `library/`."""
 
 import os
 import shutil
