@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import need
+from tests.support import free_port, need, socket_name
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 
@@ -39,3 +39,17 @@ def page(browser):
 @pytest.fixture
 def phone(browser):
     yield from watched_tab(browser, viewport={"width": 390, "height": 780}, has_touch=True, is_mobile=True)
+
+
+@pytest.fixture
+def start(page, serve):
+    """Starts a server, at the same addresses each time."""
+    name, port = socket_name(), free_port()
+
+    def start(*options):
+        daemon = serve("--socket", name, "--http", port, *options)
+        if page.url == "about:blank":
+            page.goto(f"http://127.0.0.1:{port}/")
+        return name, daemon
+
+    return start

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from gatord_py.model import series
+from gatord_py.model import Model, series
 from tests.host_support import MS, Run
 from tests.support import DATA
 from tests.views.pages.reading import about, press, rows_of, show, show_model, time_in, tip_over, tips_by_keyboard
@@ -59,3 +59,36 @@ def test_the_machine_is_drawn_under_the_latency_at_the_same_moment(page):
     first_slow = tip_over(page, page.locator("#latency .point").nth(19))
     assert fall.startswith("CPU frequency, cores 0 1: ") and first_slow.startswith("Inference 21")
     assert 0 <= time_in(fall.splitlines()[1]) - time_in(first_slow.splitlines()[1]) <= 26 * MS
+
+
+def test_a_preempted_inference_is_put_down_to_its_wait_and_a_slow_layer_is_not(page):
+    run = Run().with_perf()
+
+    def interrupted():
+        run.work(5 * MS)
+        run.wait(40 * MS)
+
+    for middle in [*[5 * MS] * 5, interrupted, *[5 * MS] * 5, 30 * MS]:
+        run.infer(5 * MS, middle, 5 * MS)
+    show_model(page, run.model)
+    expect(page.locator("#wait")).to_contain_text("It was preempted: it waited for a core for 40.0 ms")
+    assert rows_of(page, "#differences")[0]["where the wait fell"] == "b"
+    press(page, "#inference", "Faster")
+    assert page.locator("#wait").count() == 0 and rows_of(page, "#differences")[0]["largest differences"] == "b"
+
+
+def test_each_run_has_one_colour_of_its_own_in_all_the_stacked_charts(page):
+    model = Model()
+    for _ in range(10):
+        run = Run(model=model)
+        for _ in range(4):
+            run.infer(30 * MS, 30 * MS, 30 * MS)
+    show_model(page, model)
+
+    def colours(shapes):
+        return shapes.evaluate_all("shapes => shapes.map(shape => shape.getAttribute('stroke'))")
+
+    of_runs = colours(page.locator("#latency .point"))[:10]
+    assert len(set(of_runs)) == 10
+    charts = page.locator("#series .plot").all()
+    assert len(charts) == 3 and [colours(chart.locator(".line")) for chart in charts] == [of_runs] * 3

@@ -2,40 +2,12 @@
 
 import signal
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support import connect, free_port, play, recorded, socket_name
-from tests.synthetic import Client, run_of
+from tests.support import play, recorded
+from tests.synthetic import run_of
+from tests.views.pages.live_support import Running
 from tests.views.pages.reading import axis_labels, layer_names, press, rows_of, time_in
-
-
-@pytest.fixture
-def start(page, serve):
-    """Starts a server, at the same addresses each time."""
-    name, port = socket_name(), free_port()
-
-    def start(*options):
-        daemon = serve("--socket", name, "--http", port, *options)
-        if page.url == "about:blank":
-            page.goto(f"http://127.0.0.1:{port}/")
-        return name, daemon
-
-    return start
-
-
-class Running:
-    """A client that stays connected."""
-
-    def __init__(self, name, layers, pid):
-        self.client, self.socket = Client(pid=pid), connect(name)
-        self.loaded = self.client.load(layers)
-
-    def infer(self, count, durations):
-        for _ in range(count):
-            self.client.infer(self.loaded, durations)
-        self.socket.sendall(bytes(self.client))
-        self.client.packets.clear()
 
 
 def test_clients_are_listed_apart_and_the_chosen_one_stays_chosen(page, start):
@@ -90,13 +62,20 @@ def test_an_update_leaves_what_the_user_chose(page, start):
         running.infer(6, [*[1000] * 209, 900_000])
         expect(page.locator("#status")).to_have_text("Paused while text is selected")
         assert page.evaluate("getSelection().toString()") == selected != ""
+        page.locator("#graph").scroll_into_view_if_needed()
+        expect(page.locator("#notice")).to_be_in_viewport()
 
-        page.evaluate("getSelection().removeAllRanges()")
+        press(page, "#notice", "Resume")
         expect(page.locator("#summary")).to_contain_text("11 inferences")
         assert (axis_labels(page, "#over-time"), axis_labels(page, "#timeline")) == zooms
         assert layer_names(page)[0] == "layer-209" and set(names) <= set(layer_names(page))
         expect(page.locator("#inference h2")).to_have_text("Inference 4")
         expect(page.locator("#layers .chosen")).to_contain_text("layer-3")
+
+        page.locator("#summary h2").dblclick(position={"x": 10, "y": 10})
+        assert page.evaluate("getSelection().toString()").strip() == "Network"
+        running.infer(1, [1000] * 210)
+        expect(page.locator("#summary")).to_contain_text("12 inferences")
 
 
 def test_a_stale_page_says_so_and_a_restart_leaves_nothing_of_before(page, start):
@@ -116,7 +95,7 @@ def test_a_stale_page_says_so_and_a_restart_leaves_nothing_of_before(page, start
     expect(alert).to_contain_text("The server has stopped")
 
     start()
-    expect(page.locator("#clients")).to_contain_text("restarted")
+    expect(page.locator("#clients")).to_contain_text("restarted. It was not recording")
     assert alert.count() == page.locator("#latency").count() == 0
     play(name, recorded("counters-only-20.08"))  # with nothing to show, it does not keep the view
     expect(page.locator("#advice")).to_contain_text("timeline off")
@@ -124,20 +103,28 @@ def test_a_stale_page_says_so_and_a_restart_leaves_nothing_of_before(page, start
     expect(page.locator("#graph")).to_contain_text("after")
 
 
-def test_it_reads_what_an_earlier_server_left_on_disk(page, start):
-    name, daemon = start("-o", "capture")
-    play(name, run_of(["wanted"], [[5000]] * 3, pid=11))
-    play(name, run_of(["other"], [[5000]] * 3, pid=22))
-    daemon.stop()
-    start("-o", "capture")
+def test_a_client_chosen_while_the_server_is_down_leaves_the_figures_and_opens_later(page, start):
+    name, _ = start()
+    play(name, run_of(["first"], [[5000]] * 3, pid=11))
+    expect(page.locator("#graph")).to_contain_text("first")
+    play(name, run_of(["second"], [[5000]] * 3, pid=22))
+    expect(page.locator("#clients")).to_contain_text("#2")
+
+    page.route("**/api/page*", lambda route: route.abort())
+    page.locator("#clients button", has_text="#2").click()
+    expect(page.get_by_role("alert")).to_contain_text("will be shown when the server answers")
+    assert layer_names(page)[0] == "first"
+    expect(page.locator("#clients .chosen")).to_contain_text("#1")
+    page.unroute("**/api/page*")
+    expect(page.locator("#graph")).to_contain_text("second")
+
+
+def test_a_reload_keeps_the_client_and_its_network(page, start):
+    name, _ = start()
+    play(name, recorded("threads-23.08"))
+    play(name, run_of(["newest"], [[5000]] * 3))
+    page.locator("#clients button", has_text="#1").click()
+    page.get_by_label("Network", exact=True).select_option(index=2)
     page.reload()
-    page.get_by_label("since").fill("soon")
-    press(page, "#clients", "Read")
-    expect(page.locator("#clients")).to_contain_text("'soon' is not a clock time")
-    page.get_by_label("since").fill("")
-    page.get_by_label("app", exact=True).fill("11")
-    press(page, "#clients", "Read")
-    expect(page.locator("#status")).to_have_text("From the capture on disk")
-    assert layer_names(page)[0] == "wanted"
-    press(page, "#clients", "Back to live")
-    expect(page.locator("#advice")).to_contain_text("No client is connected")
+    expect(page.locator("#summary h2")).to_contain_text("Network 3")
+    expect(page.locator("#clients .chosen")).to_contain_text("#1")
