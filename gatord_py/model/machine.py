@@ -17,3 +17,8 @@ class Machine:
     governor: str | None = None
     cores: int | None = None  # how many it has
     series: SeriesSet = field(default_factory=SeriesSet)
+
+    def learn(self, other: "Machine") -> None:
+        """Take over what is known in another description of it."""
+        self.name, self.cpu_model = other.name or self.name, other.cpu_model or self.cpu_model
+        self.governor, self.cores = other.governor or self.governor, other.cores or self.cores

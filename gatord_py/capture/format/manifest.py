@@ -4,7 +4,6 @@ import json
 import platform
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -50,7 +49,11 @@ class Manifest:
     @classmethod
     def here(cls, tags: dict[str, str] | None = None, command: list[str] | None = None) -> "Manifest":
         """A manifest for a capture made now, on this machine."""
-        return cls(dict(tags or {}), command, platform.node(), _cpu_model(), _governor(), created=time.time())
+        from gatord_py.sources.host.machine_facts import this_machine  # reading a capture has no need of it
+
+        machine = this_machine()
+        name, cpu_model = machine.name or platform.node(), machine.cpu_model or platform.machine()
+        return cls(dict(tags or {}), command, name, cpu_model, machine.governor, created=time.time())
 
     @classmethod
     def parse(cls, text: bytes, path: Path) -> "Manifest":
@@ -101,21 +104,3 @@ def _stream(document: object) -> StreamInfo:
     if not all("command" in _checked(command, {"command": str}) for command in info.commands or ()):
         raise ValueError(f"a command sent to {info.file} has no name")
     return info
-
-
-def _cpu_model() -> str:
-    found: dict[str, None] = {}
-    with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text(errors="replace").splitlines():
-            key, _, value = (part.strip() for part in line.partition(":"))
-            # 64-bit Arm kernels give no model name, only each core's part number.
-            if key in ("model name", "CPU part"):
-                found[value if key == "model name" else f"Arm part {value}"] = None
-    return ", ".join(found) or platform.machine()
-
-
-def _governor() -> str | None:
-    with suppress(OSError):
-        policies = Path("/sys/devices/system/cpu/cpufreq").glob("policy*/scaling_governor")
-        return ", ".join(sorted({path.read_text().strip() for path in policies})) or None
-    return None

@@ -133,9 +133,9 @@ def _streams(
 def _shared(model: Model, described: Machine, manifest: Manifest) -> Machine:
     """The model's one machine of this key. What is known of it is the latest that any stream said."""
     machine = model.machine(described.key)
-    vars(machine).update({name: value for name, value in vars(described).items() if value and name != "series"})
-    if machine.key == HERE and machine.name is None:  # before format 3, only the manifest described it
-        machine.name, machine.cpu_model, machine.governor = manifest.host, manifest.cpu_model, manifest.governor
+    if machine.key == HERE and machine.name is None:  # a stream that was not sampled does not describe it
+        machine.learn(Machine(name=manifest.host, cpu_model=manifest.cpu_model, governor=manifest.governor))
+    machine.learn(described)
     return machine
 
 

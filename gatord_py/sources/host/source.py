@@ -4,8 +4,9 @@ import threading
 import time
 from dataclasses import replace
 
-from gatord_py.model import Stream
+from gatord_py.model import Machine, Stream
 from gatord_py.sources.host.clocks import ClockRecorder
+from gatord_py.sources.host.machine_facts import this_machine
 from gatord_py.sources.host.pending import PendingSamples
 from gatord_py.sources.host.process_sampler import ProcessSampler, own_id
 from gatord_py.sources.host.sensors import Sensors
@@ -25,6 +26,7 @@ class HostSource:
         self.system = system or LocalSystem()
         self.sensors = Sensors(self.system) if sampling else None
         self.machine = PendingSamples()
+        self.description = this_machine() if sampling and system is None else Machine()
         # Guards `_sampled` and additions to pending samples. It is never held while a file is read.
         self._lock = threading.Lock()
         self._sampled: dict[int, tuple[ProcessSampler, list[PendingSamples]]] = {}  # by pid
@@ -139,6 +141,7 @@ class Watch:
 
     def _move(self, sampler: ProcessSampler, stream: Stream) -> None:
         self._pending.move_to(stream.process.series)
+        stream.process.machine.learn(self._source.description)
         self._source.machine.move_to(stream.process.machine.series)
         if sampler.facts.started and self._source.sensors:
             stream.process.host = replace(sampler.facts, capacities=self._source.sensors.capacities)
