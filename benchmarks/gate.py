@@ -10,19 +10,28 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import gatord_py
 from benchmarks.measure import cost_of, show
-from gatord_py.launch.runners.choice import RunnerOptions, model_command
+from gatord_py.launch.model_jobs import model_jobs
+from gatord_py.launch.runners.request import Feed, ModelRequest
+from gatord_py.launch.runners.settings import Settings
+from gatord_py.launch.targets.local import ThisMachine
 from tests.support import GATORD, cli, report
 from tests.synthetic import Client
 
 INFERENCES = 10
 
 
+MACHINE = ThisMachine()
+
+
+@cache
 def command_for(model):
-    return shlex.join(model_command(model, RunnerOptions(runs=INFERENCES, backends=["CpuRef"])))
+    [job] = model_jobs(MACHINE, [ModelRequest(model, Settings(backends=("CpuRef",)), Feed(runs=INFERENCES))])
+    return shlex.join(job.command.words)
 
 
 def slowed(model, folder, percent, place="all"):
@@ -103,7 +112,7 @@ def main():
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with MACHINE, tempfile.TemporaryDirectory() as folder:
         source = Path(__file__).with_name("slow_layer.cpp")
         subprocess.run(["g++", "-O2", "-shared", "-fPIC", source, "-o", Path(folder, "slow_layer.so")], check=True)
         for name in [options.only] if options.only else parts:

@@ -7,40 +7,60 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from gatord_py.cli import options
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
-from gatord_py.launch.runners.choice import RunnerOptions
+from gatord_py.launch.runners import settings as known
+from gatord_py.launch.runners.cores import parse_cores
+from gatord_py.launch.runners.request import Feed, ModelRequest
+from gatord_py.launch.runners.settings import Settings, option_name
 from gatord_py.launch.targets.target import Command, Target
 
 if TYPE_CHECKING:
     from gatord_py.launch.job import Job
 
+Options = TypeVar("Options", Settings, Feed)
+
 _COLLECT = "<collect>"  # the value of a `--kernels` that names no file
 _SHELL_ASSIGNMENT = re.compile(r"\w+=")
-_BACKENDS = {name.casefold(): name for name in ("CpuAcc", "CpuRef", "GpuAcc", "GpuFsa", "EthosNAcc", "TosaRef")}
+_BACKENDS = {name.casefold(): name for name in known.BACKENDS}
 
 
 @frozen
 class ModelChoices:
     models: Sequence[Path] = ()
     kernels: Sequence[str] = ()
-    running: RunnerOptions = RunnerOptions()
+    settings: Settings = Settings()
+    feed: Feed = Feed()
 
 
 def _as_model_choices(command: Callable[..., Any]) -> Callable[..., Any]:
     """Passes these options on as one parameter, `choices`."""
 
     @wraps(command)
-    def with_choices(model: Sequence[Path], kernels: Sequence[str], **others: Any) -> Any:
-        running = RunnerOptions(**{each.name: others.pop(each.name) for each in fields(RunnerOptions)})
-        return command(choices=ModelChoices(model, kernels, running), **others)
+    def with_choices(model: Sequence[Path] = (), kernels: Sequence[str] = (), **others: Any) -> Any:
+        settings, feed = (
+            {each.name: others.pop(each.name) for each in fields(kind) if each.name in others}
+            for kind in (Settings, Feed)
+        )
+        return command(choices=ModelChoices(model, kernels, Settings(**settings), Feed(**feed)), **others)
 
     return with_choices
+
+
+def _backend_names(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(_BACKENDS.get(name.casefold(), name) for name in " ".join(words).replace(",", " ").split())
+
+
+def _runner_name(text: str) -> str:
+    names = {name.casefold(): name for name in known.RUNNERS} | {"tflite": known.LITERT}
+    if text.casefold() not in names:
+        raise UsageError(f"{text!r} is not one of {', '.join(known.RUNNERS)}")
+    return names[text.casefold()]
 
 
 model = click.option(
@@ -54,21 +74,51 @@ kernels = click.option(
     help="The built-in profiler's output from the same process; repeatable.",
 )
 joining = options.together(model, kernels)
+_runs = click.option("--runs", type=click.IntRange(1), metavar="N", help="Inferences of a bare model.  [default: 20]")
 _running = options.together(
-    click.option("--runs", type=click.IntRange(1), metavar="N", help="Inferences of a bare model.  [default: 20]"),
-    click.option(
-        "--backends", multiple=True, metavar="A,B", help="For a bare model, best first.  [default: CpuAcc,CpuRef]"
-    ),
-    click.option(
-        "--delegate", type=options.PATH, metavar="FILE", help="Run a bare model in TFLite with this delegate."
-    ),
     click.option(
         "--runner",
-        type=click.Choice(["pyarmnn", "ExecuteNetwork"], case_sensitive=False),
-        metavar="pyarmnn|ExecuteNetwork",
-        help="What runs a bare model.  [default: the first that is installed]",
+        type=options.Parsed("name", _runner_name),
+        help="What runs a bare model: pyarmnn, ExecuteNetwork, delegate or LiteRT.  [default: the first that can]",
     ),
+    click.option("--delegate", metavar="FILE", help="Run it in TFLite with this build of Arm NN's delegate."),
+    click.option(
+        "--backends",
+        multiple=True,
+        metavar="A,B",
+        callback=lambda _, __, words: _backend_names(words),
+        help="Arm NN's backends, best first.  [default: CpuAcc,CpuRef]",
+    ),
+    click.option("--threads", type=click.IntRange(1, known.MOST_THREADS), metavar="N", help="For CpuAcc or TFLite."),
+    click.option(
+        "--cores",
+        type=options.Parsed("list", parse_cores),
+        callback=lambda _, __, cores: cores or (),
+        help="Pin it to these cores, such as 4-7.",
+    ),
+    click.option("--fast-math", is_flag=True, help="Let CpuAcc and GpuAcc use faster kernels that round differently."),
+    click.option("--float16", "--fp16", "float16", is_flag=True, help="Have Arm NN run float32 layers in float16."),
+    click.option(
+        "--gpu-tuning",
+        type=click.Choice(list(known.TUNING_LEVELS), case_sensitive=False),
+        help="First search for GpuAcc's best work-group sizes.",
+    ),
+    click.option(
+        "--gpu-tuning-file", type=options.PATH, metavar="FILE", help="Keep that search's result here; or alone, use it."
+    ),
+    click.option("--no-xnnpack", is_flag=True, help="Have TFLite use its own kernels, not XNNPACK's."),
+    click.option(
+        "--input",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        help="A .npy or .npz file; repeatable.  [default: random values]",
+    ),
+    click.option(
+        "--input-shape", multiple=True, metavar="[NAME=]SHAPE", help="Such as 1x224x224x3, where a size is open."
+    ),
+    _as_model_choices,
 )
+for_tune = _running
 
 
 def _optional_kernels(help: str) -> Any:
@@ -78,16 +128,16 @@ def _optional_kernels(help: str) -> Any:
 for_run = options.together(
     model,
     _optional_kernels("Collect a bare model's kernels, or join the built-in profiler's FILE that the command writes."),
+    _runs,
     _running,
-    _as_model_choices,
 )
 for_compare = options.together(
     click.option(
         "--model", multiple=True, type=options.PATH, metavar="FILE", help="The .tflite file; twice, BASE's and NEW's."
     ),
     _optional_kernels("Collect bare models' kernels; or twice, the built-in profiler's FILE for BASE and for NEW."),
+    _runs,
     _running,
-    _as_model_choices,
 )
 
 
@@ -113,30 +163,54 @@ class ModelCommand(click.Command):
 
 
 def job_of(target: Target, command: Command, choices: ModelChoices) -> "Job":
+    return _jobs(target, [(command, choices)])[0]
+
+
+def _jobs(target: Target, sides: Sequence[tuple[Command, ModelChoices]]) -> list["Job"]:
+    requests = [_request(command.words, choices) for command, choices in sides if is_model(command.words[0])]
+    bare = iter(_model_jobs(target, requests) if requests else ())
+    return [
+        next(bare) if is_model(command.words[0]) else _command_job(target, command, choices)
+        for command, choices in sides
+    ]
+
+
+def _model_jobs(target: Target, requests: Sequence[ModelRequest]) -> list["Job"]:
+    from gatord_py.launch.model_jobs import model_jobs
+
+    return model_jobs(target, requests)
+
+
+def _command_job(target: Target, command: Command, choices: ModelChoices) -> "Job":
     from gatord_py.launch.job import Job
 
-    first, *rest = command.words
-    if not is_model(first):
-        _refuse_without_a_model(choices)
-        if len(choices.kernels) > 1:
-            raise UsageError("a command takes one --kernels FILE")
-        return Job.of_command(target, command, choices.models, *choices.kernels)
+    _refuse_without_a_model(choices)
+    if len(choices.kernels) > 1:
+        raise UsageError("a command takes one --kernels FILE")
+    return Job.of_command(target, command, choices.models, *choices.kernels)
+
+
+def _request(words: Sequence[str], choices: ModelChoices) -> ModelRequest:
+    first, *rest = words
     if choices.models or set(choices.kernels) - {_COLLECT}:
         raise UsageError(f"{first} is the model, and its kernels are collected: give no --model, and --kernels alone")
-    if rest and not choices.running.backends:
+    if rest and not choices.settings.backends:
         raise UsageError(f"a bare model takes no argument such as {rest[0]!r}")
-    backends = " ".join([*choices.running.backends, *rest]).replace(",", " ").split()
-    running = replace(choices.running, backends=[_BACKENDS.get(name.casefold(), name) for name in backends])
-    return Job.of_model(target, Path(first), running, bool(choices.kernels))
+    settings = replace(choices.settings, backends=(*choices.settings.backends, *_backend_names(rest)))
+    return ModelRequest(Path(first), settings, choices.feed, bool(choices.kernels))
 
 
-def _given(running: RunnerOptions) -> dict[str, Any]:
-    return {name: value for name, value in vars(running).items() if value}
+def _given(chosen: Settings | Feed) -> dict[str, Any]:
+    return {name: value for name, value in vars(chosen).items() if value}
+
+
+def _overridden(shared: Options, own: Options) -> Options:
+    return replace(shared, **_given(own))
 
 
 def _refuse_without_a_model(choices: ModelChoices) -> None:
-    for name in _given(choices.running):
-        raise UsageError(f"--{name} goes with a bare model: a .tflite file in place of the command")
+    for name in _given(choices.feed) | _given(choices.settings):
+        raise UsageError(f"{option_name(name)} goes with a bare model: a .tflite file in place of the command")
     if _COLLECT in choices.kernels:
         raise UsageError("--kernels needs a file of the built-in profiler's output, unless a bare model is run")
 
@@ -173,15 +247,15 @@ def _of_each_side(choices: ModelChoices) -> list[ModelChoices]:
 
 def jobs_of(target: Target, lines: Sequence[str], choices: ModelChoices) -> list["Job"]:
     """For `compare --exec`. A side's own options win."""
-    jobs = []
+    sides = []
     for line, chosen in zip(lines, _of_each_side(choices), strict=True):
         words = ["sh", "-c", line]
         if model_words := _model_line(line):
             words, own = _side.invoke(_side.make_context(model_words[0], model_words))
-            running = replace(chosen.running, **_given(own.running))
-            chosen = ModelChoices(own.models or chosen.models, own.kernels or chosen.kernels, running)
-        jobs.append(replace(job_of(target, Command(words), chosen), title=line))
-    return jobs
+            settings, feed = _overridden(chosen.settings, own.settings), _overridden(chosen.feed, own.feed)
+            chosen = ModelChoices(own.models or chosen.models, own.kernels or chosen.kernels, settings, feed)
+        sides.append((Command(words), chosen))
+    return [replace(job, title=line) for job, line in zip(_jobs(target, sides), lines, strict=True)]
 
 
 def files_of_sides(choices: ModelChoices) -> list[tuple[Sequence[Path], Sequence[Path]]]:

@@ -72,8 +72,6 @@ def run(
     if not (writer.failure or (counters_suffice and writer.size)) and holds_nothing(capture.streams):
         recording.discard()
         saved = None
-        if job.has_said_why(outcome.status):
-            return outcome.status
     query = Query(warmup=warmup, counters=launch.counters is not None)
     status = conclude(outcome, writer, capture, saved, query, counters_suffice)
     files.warn(job.check(capture.streams))

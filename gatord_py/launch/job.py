@@ -7,15 +7,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gatord_py.capture.exchange.model_files import keep_models, misfits, read_models
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError
-from gatord_py.launch.runners.choice import RunnerOptions, model_command
-from gatord_py.launch.runners.script import BAD_INPUT
+from gatord_py.launch.runners.settings import SPELLINGS, option_name
 from gatord_py.launch.targets.target import Command, Target
-from gatord_py.model import Stream
+from gatord_py.model import Layer, Stream
 from gatord_py.sources.tflite.graph import ModelGraph
+
+if TYPE_CHECKING:
+    from gatord_py.launch.runners.choice import Ready
 
 _MOST_GUESSES = 16
 
@@ -26,9 +29,8 @@ class Job:
     typed: Sequence[str]  # the command as the capture remembers it
     graphs: list[ModelGraph]
     named: bool = False  # the user chose the models, so one that does not fit is an error
-    bare: bool = False  # the command is ours, and runs the one model
+    bare: "Ready | None" = None  # if the command is ours, and runs the one model
     kernels: str | None = None  # a path on the target
-    backends: Sequence[str] = ()  # those that were asked for, best first
     title: str = ""  # as the user wrote it, where there are several to tell apart
     wrote_kernels: bool = False
 
@@ -38,13 +40,6 @@ class Job:
     ) -> "Job":
         graphs = read_models(models) or _models_among(target, command)
         return cls(command, command.words, graphs, bool(models), kernels=kernels and _path_from(command, kernels))
-
-    @classmethod
-    def of_model(cls, target: Target, model: Path, options: RunnerOptions, with_kernels: bool) -> "Job":
-        graphs = read_models([model])
-        kernels = target.scratch("kernels.txt") if with_kernels else None
-        command = Command(model_command(model, options, Path(kernels) if kernels else None))
-        return cls(command, [str(model)], graphs, bare=True, kernels=kernels, backends=options.backends)
 
     @contextmanager
     def recording(self, target: Target, writer: CaptureWriter) -> Iterator[None]:
@@ -59,10 +54,6 @@ class Job:
 
                 keep_kernels(writer, run, file)
 
-    def has_said_why(self, status: int) -> bool:
-        """Whether a command that ended so is our own runner, which has explained its failure."""
-        return self.bare and status == BAD_INPUT
-
     def _kernels_file(self, target: Target) -> Path | None:
         return target.fetch(self.kernels) if self.kernels else None
 
@@ -74,14 +65,27 @@ class Job:
         problems = misfits(streams, self.graphs) if self.named or self.bare else []
         if problems and self.named:
             raise UsageError(problems[0])
-        used = {layer.backend for network in networks for layer in network.layers}
-        for backend in takewhile(lambda backend: backend not in used, self.backends):
-            problems.append(f"no layer ran on {backend}: this Arm NN lacks that backend, or it can run none of them")
+        if self.bare:
+            problems += _unheeded(self.bare, [layer for network in networks for layer in network.layers])
         if self.kernels and not self.wrote_kernels:
             problems.append(f"there are no kernels, since the command did not write {self.kernels}")
         elif self.kernels and not any(network.kernels for network in networks):
             problems.append(f"there are no kernels, since {self.kernels} holds no profile of this run")
         return problems
+
+
+def _unheeded(ready: "Ready", layers: Sequence[Layer]) -> Iterator[str]:
+    """Arm NN takes a setting for a backend that it does not use, and says nothing."""
+    used = {layer.backend for layer in layers}
+    for backend in takewhile(lambda backend: backend not in used, ready.settings.backends):
+        yield f"no layer ran on {backend}: this Arm NN lacks that backend, or it can run none of them"
+    for name in ready.settings.given:
+        spelling = SPELLINGS.get(name)
+        by_tflite = spelling and spelling.interpreter and used & {"TFLite", "XNNPACK"}
+        if spelling and spelling.heeded_by and used.isdisjoint(spelling.heeded_by) and not by_tflite:
+            yield f"{option_name(name)} had no effect: no layer ran on {' or '.join(spelling.heeded_by)}"
+    if ready.settings.float16 and not any("fp16" in (layer.name or "").lower() for layer in layers):
+        yield "--float16 had no effect: the model has no float32 layer, or the first backend has no float16 here"
 
 
 def _written_at(file: Path | None) -> int | None:

@@ -1,12 +1,5 @@
-"""`run model.tflite`, and the models of other commands.
+"""`run model.tflite`, and the models of other commands."""
 
-pyarmnn is the real one. ExecuteNetwork and the delegate are in no Debian release, so their stand-ins check what they
-are given, and then replay what real Arm NN sent and printed.
-"""
-
-import json
-import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,9 +7,7 @@ import pytest
 import gatord_py
 from gatord_py.cli.model_options import ModelChoices, jobs_of
 from gatord_py.cli.run import run
-from gatord_py.errors import UsageError
 from gatord_py.launch.job import Job
-from gatord_py.launch.runners import choice
 from gatord_py.launch.targets.local import ThisMachine
 from gatord_py.launch.targets.target import Command
 from tests.support import DATA, GATORD, cli, play, recorded, socket_name, words
@@ -24,19 +15,6 @@ from tests.tiny_model import kws, resnet, small_cnn
 
 STREAM = DATA / "arm" / "kws-cpuacc-arm64-23.08.bin"
 PROFILE = DATA / "builtin" / "kws-cpuacc-arm64-23.08.json"
-REPLAY = f"""
-import json, subprocess, sys
-def replay(given):
-    open("given.json", "w").write(json.dumps(given))
-    subprocess.run([{str(GATORD)!r}, "replay", {str(STREAM)!r}], check=True, stdout=subprocess.DEVNULL)
-    print("output: 0.25 0.75", open({str(PROFILE)!r}).read(), sep="\\n")
-"""
-
-
-@pytest.fixture
-def pyarmnn():
-    if not Path("/usr/lib/python3/dist-packages/pyarmnn").exists():
-        pytest.skip("needs python3-pyarmnn")
 
 
 def layers_of(capture):
@@ -61,7 +39,9 @@ def test_a_bare_model_on_pyarmnn(pyarmnn, network):
 
 
 def test_a_missing_backend_is_named(pyarmnn, network):
-    result = cli("run", small_cnn("m.tflite"), "--backends", "GpuAcc", status=2, prefix=network.prefix)
+    result = cli(
+        "run", small_cnn("m.tflite"), "--backends", "GpuAcc", "--runner", "pyarmnn", status=2, prefix=network.prefix
+    )
     assert "The command" not in result.stderr
     assert "no backend GpuAcc; it has" in result.stderr and list(Path().iterdir()) == [Path("m.tflite")]
 
@@ -70,54 +50,6 @@ def test_two_models_are_compared(pyarmnn, network):
     sides = small_cnn("a.tflite", 2), f"{small_cnn('b.tflite', 128)} --backends CpuRef"
     result = cli("compare", "--exec", *sides, "--runs", "5", "--repeat", "3", status=None, prefix=network.prefix)
     assert "output 1x16x16x2 -> 1x16x16x128" in words(result.stdout)
-
-
-def test_a_bare_model_on_execute_network(network):
-    Path("bin").mkdir()
-    Path("bin/ExecuteNetwork").write_text(f"#!{sys.executable}{REPLAY}replay(sys.argv[1:])")
-    Path("bin/ExecuteNetwork").chmod(0o755)
-    model, environment = (
-        kws().save("kws.tflite"),
-        os.environ | {"PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}"},
-    )
-    options = "--runner", "ExecuteNetwork", "--runs", "6", "--backends", "GpuAcc", "--backends", "CpuAcc", "-o", "out"
-    cli("run", "--kernels", model, *options, prefix=network.prefix, env=environment)
-    assert " ".join(json.loads(Path("given.json").read_text())) == (
-        f"--model-path {model.absolute()} --compute GpuAcc,CpuAcc --iterations 6 --do-not-print-output "
-        "--enable-external-profiling --timeline-profiling --event-based-profiling"
-    )
-    assert has_facts_and_kernels("out")
-    assert not any(b"0.25 0.75" in path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
-
-
-def test_a_bare_model_on_the_delegate(network):
-    Path("site/tflite_runtime").mkdir(parents=True)
-    Path("site/tflite_runtime/interpreter.py").write_text(
-        REPLAY
-        + """
-load_delegate = lambda library, options: {"library": library, **options}
-class Interpreter:
-    def __init__(self, model, experimental_delegates): self.given = {"invokes": 0, **experimental_delegates[0]}
-    def allocate_tensors(self): pass
-    def get_input_details(self): return [{"index": 0, "shape": [1, 49, 10, 1], "dtype": "int8"}]
-    def set_tensor(self, index, values): self.given["input"] = values.nbytes
-    def invoke(self): self.given["invokes"] += 1
-    def __del__(self): replay(self.given)
-"""
-    )
-    Path("delegate.so").touch()
-    options = "--delegate", "delegate.so", "--kernels", "-o", "out"
-    cli("run", kws().save("kws.tflite"), *options, prefix=network.prefix, env=os.environ | {"PYTHONPATH": "site"})
-    given = json.loads(Path("given.json").read_text())
-    assert (given["invokes"], given["input"], given["backends"]) == (20, 490, "CpuAcc,CpuRef")
-    assert given["library"] == str(Path("delegate.so").absolute()) and has_facts_and_kernels("out")
-
-
-def test_with_no_runner_it_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(choice, "_python_with", lambda *_: None)
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(UsageError, match=r"(?s)python3-pyarmnn.*ExecuteNetwork.*--delegate"):
-        choice.model_command(Path("m.tflite"), choice.RunnerOptions())
 
 
 @pytest.mark.parametrize(

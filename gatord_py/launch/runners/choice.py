@@ -1,86 +1,116 @@
-"""The command that runs a bare .tflite model, with whatever this machine has for it."""
+"""Finding the runners that a target has, and the first that can run a model."""
 
-import os
-import re
-import shutil
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
+from gatord_py.launch.runners.bare_model import BareModel
+from gatord_py.launch.runners.cores import check_cores
+from gatord_py.launch.runners.execute_network import ExecuteNetwork
+from gatord_py.launch.runners.python_runners import INTERPRETERS, PythonRunner, ask
+from gatord_py.launch.runners.runner import CannotRunError, RefusedSettingError, Runner
+from gatord_py.launch.runners.settings import DELEGATE, EXECUTE_NETWORK, LITERT, PYARMNN, RUNNERS, Settings
+from gatord_py.launch.targets.target import Target
 
-DEFAULT_RUNS = 20
-_SCRIPT = str(Path(__file__).with_name("script.py"))
-_INTERPRETERS = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow")
-_SYSTEM_PYTHONS = "/usr/bin"  # Debian's pyarmnn belongs to these, whatever PATH says
-_PROBE = "import sys, importlib.util as u; print(next((m for m in sys.argv[1:] if u.find_spec(m.split('.')[0])), ''))"
-_PROBE_SECONDS = 60
-_NO_RUNNER = """this machine has nothing to run {model} with. Any one of these will do:
-  pyarmnn, up to Arm NN 24.11. On Debian: apt-get install python3-pyarmnn 'libarmnn-cpu*-backend*'
-  ExecuteNetwork, from Arm NN's prebuilt binaries, in a folder on PATH
-  Arm NN's TFLite delegate: pip install ai-edge-litert, and pass --delegate /path/to/libarmnnDelegate.so"""
+LOAD_SECONDS = 3600  # a GPU's exhaustive tuning can take most of that
+_INSTALLED_DELEGATE = "libarmnnDelegate.so"
+_NO_INTERPRETER = "no Python has a TFLite interpreter. Install one with: pip install 'gatord-py[litert]'"
+_NOT_FOUND = {
+    PYARMNN: "no Python has it. On Debian: apt-get install python3-pyarmnn 'libarmnn-cpu*-backend*'",
+    EXECUTE_NETWORK: "it is not on PATH. It comes with Arm NN's prebuilt binaries",
+    DELEGATE: f"{_INSTALLED_DELEGATE} is not among the system's libraries. Name it with --delegate FILE",
+    LITERT: _NO_INTERPRETER,
+}
 
 
 @frozen
-class RunnerOptions:
-    runs: int | None = None
-    backends: Sequence[str] = ()  # in order of preference
-    delegate: Path | None = None
-    runner: str | None = None
+class Ready:
+    """A runner that has run the model with these settings."""
+
+    runner: Runner
+    settings: Settings
+    passed_over: Sequence[str] = ()  # why each installed runner before it was not used
 
 
-def model_command(model: Path, options: RunnerOptions, kernels: Path | None = None) -> list[str]:
-    """With `kernels`, the command writes the built-in profiler's output to that file."""
-    python, runner, *extra = _runner(model, options)
-    command = [python, _SCRIPT, runner, str(model.absolute()), "--runs", str(options.runs or DEFAULT_RUNS), *extra]
-    if kernels:
-        command += ["--kernels", str(kernels)]
-    if options.backends:
-        command += ["--backends", *options.backends]
-    return command
+class NotInstalledError(CannotRunError):
+    pass
 
 
-def _runner(model: Path, options: RunnerOptions) -> list[str]:
-    if options.delegate:
-        if options.runner:
-            raise UsageError("--delegate and --runner each choose what runs the model; give only one")
-        if not options.delegate.is_file():
-            raise UsageError(f"there is no delegate {options.delegate}")
-        if not (found := _python_with(*_INTERPRETERS)):
-            raise UsageError("no Python on PATH has a TFLite interpreter. Install one with: pip install ai-edge-litert")
-        return [found[0], "delegate", "--interpreter", found[1], "--program", str(options.delegate.absolute())]
-    if options.runner != "ExecuteNetwork" and (found := _python_with("pyarmnn")):
-        return [found[0], "pyarmnn"]
-    if options.runner != "pyarmnn" and (program := shutil.which("ExecuteNetwork")):
-        return [sys.executable, "ExecuteNetwork", "--program", program]
-    if options.runner:
-        raise UsageError(
-            f"{options.runner} was not found{' in any Python' if options.runner == 'pyarmnn' else ''} on PATH"
-        )
-    raise UsageError(_NO_RUNNER.format(model=model))
+def runner_names(settings: Settings) -> Sequence[str]:
+    """Those that the settings allow, in the order in which they are tried."""
+    if settings.delegate and settings.runner not in (None, DELEGATE):
+        raise UsageError("--delegate and --runner each choose what runs the model; give only one")
+    return [DELEGATE] if settings.delegate else [settings.runner] if settings.runner else RUNNERS
+
+
+def find_runner(name: str, model: BareModel, delegate: str | None) -> Runner:
+    """Raises `NotInstalledError`, which says how to get it."""
+    target = model.target
+    if name == EXECUTE_NETWORK:
+        for program in target.programs(EXECUTE_NETWORK):
+            return ExecuteNetwork(model, program)
+        raise NotInstalledError(_NOT_FOUND[name])
+    found = next(_pythons_with(target, ["pyarmnn"] if name == PYARMNN else INTERPRETERS), None)
+    if not found:
+        raise NotInstalledError(_NOT_FOUND[name] if name == PYARMNN or not delegate else _NO_INTERPRETER)
+    if name != DELEGATE:
+        return PythonRunner(model, *found)
+    reply = ask(target, found[0], "load_library", delegate=delegate or _INSTALLED_DELEGATE)
+    if "error" in reply:
+        raise NotInstalledError(f"it does not load: {reply['error']}" if delegate else _NOT_FOUND[name])
+    return PythonRunner(model, *found, delegate or _INSTALLED_DELEGATE)
+
+
+def _pythons_with(target: Target, modules: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for python in _pythons(target):
+        yield from ((python, module) for module in _modules(target, python) if module in modules)
 
 
 @cache
-def _python_with(*modules: str) -> tuple[str, str] | None:
-    """The first Python that has one of these modules, and which one."""
-    for python in dict.fromkeys(_pythons()):
+def _pythons(target: Target) -> list[str]:
+    return target.pythons()
+
+
+@cache
+def _modules(target: Target, python: str) -> list[str]:
+    return list(ask(target, python, "probe", modules=["pyarmnn", *INTERPRETERS]).get("modules", []))
+
+
+def check_settings(target: Target, settings: Settings) -> None:
+    """What is wrong with them whichever runner is used."""
+    check_cores(target, settings.cores)
+    if file := settings.gpu_tuning_file:
+        if not settings.gpu_tuning and not file.is_file():
+            raise UsageError(f"there is no tuning file {file}; make it with --gpu-tuning rapid")
+        if not file.parent.is_dir() or file.is_dir():
+            raise UsageError(f"cannot write the tuning file {file}: name a file in a folder that exists")
+
+
+def first_that_runs(model: BareModel, settings: Settings, kernels: bool = False) -> Ready:
+    """Each is tried with one inference."""
+    check_settings(model.target, settings)
+    reasons: list[str] = []
+    passed_over: list[str] = []
+    for name in runner_names(settings):
         try:
-            probe = subprocess.run(
-                [python, "-c", _PROBE, *modules], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROBE_SECONDS
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            continue
-        if (module := probe.stdout.decode(errors="replace").strip()) in modules:
-            return python, module
-    return None
+            runner = find_runner(name, model, settings.delegate)
+            chosen = replace(settings, runner=name)
+            runner.check(chosen)
+            if kernels and name == LITERT:
+                raise RefusedSettingError("kernels", ", which are Arm NN's")
+            runner.tune_gpu(chosen, LOAD_SECONDS)
+            runner.time(chosen, 1, LOAD_SECONDS)
+            return Ready(runner, chosen, passed_over)
+        except CannotRunError as error:
+            reasons.append(f"{name}: {error}")
+            if not isinstance(error, NotInstalledError):
+                passed_over.append(reasons[-1])
+    raise nothing_runs(model, reasons)
 
 
-def _pythons() -> Iterator[str]:
-    yield sys.executable
-    folders = [Path(folder) for folder in (*os.get_exec_path(), _SYSTEM_PYTHONS)]
-    yield from (str(folder / "python3") for folder in folders)
-    for folder in folders:
-        yield from sorted(str(path) for path in folder.glob("python3.*") if re.fullmatch(r"python3\.\d+", path.name))
+def nothing_runs(model: BareModel, reasons: Sequence[str]) -> UsageError:
+    if len(reasons) == 1:
+        return UsageError(f"cannot run {model.path} with {reasons[0]}")
+    return UsageError("\n  ".join([f"nothing on {model.target.name} can run {model.path}:", *reasons]))

@@ -61,11 +61,15 @@ class ThisMachine(Target):
         found = (path for folder in os.get_exec_path() for path in sorted(Path(folder).absolute().glob(pattern)))
         return [str(path) for path in dict.fromkeys(found) if os.access(path, os.X_OK) and path.is_file()]
 
+    def pythons(self) -> list[str]:
+        # Debian's pyarmnn belongs to the system's Python, whatever PATH says.
+        return list(dict.fromkeys([sys.executable, "/usr/bin/python3", *super().pythons()]))
+
     def put(self, file: Path) -> str:
         return str(file.absolute())
 
     def scratch(self, name: str) -> str:
-        return str(Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gatord-py-")), name))
+        return str(Path(self.until_exit(tempfile.TemporaryDirectory(prefix="gatord-py-")), name))
 
     def fetch(self, path: str) -> Path | None:
         with suppress(OSError):  # such as a name that is too long

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import field
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO, TYPE_CHECKING, Protocol, TypeVar
 
 from gatord_py.frozen import frozen
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gatord_py.capture.format.manifest import Manifest
     from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.launch.outcome import Outcome
+
+T = TypeVar("T")
 
 
 @frozen
@@ -74,6 +76,14 @@ class Target(ABC):
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def until_exit(self, context: AbstractContextManager[T]) -> T:
+        """Enter a context, and leave it when this target is left."""
+        return self._cleanup.enter_context(context)
+
+    def pythons(self) -> list[str]:
+        """Those that might hold a runner for bare models."""
+        return [path for name in ("python3", "python3.[0-9]", "python3.[0-9][0-9]") for path in self.programs(name)]
 
     @abstractmethod
     def manifest(self, tags: Mapping[str, str], command: Sequence[str]) -> "Manifest":

@@ -1,0 +1,179 @@
+"""Each runner, with the settings and inputs that it is given.
+
+pyarmnn, ExecuteNetwork 23.08 and LiteRT are the real ones. The stand-ins for an old ExecuteNetwork and for the
+delegate take what the source of those releases takes.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gatord_py
+from gatord_py.errors import UsageError
+from gatord_py.launch.model_jobs import model_jobs
+from gatord_py.launch.runners.bare_model import BareModel
+from gatord_py.launch.runners.choice import find_runner, first_that_runs
+from gatord_py.launch.runners.request import ModelRequest
+from gatord_py.launch.runners.settings import Settings
+from tests.execute_network.commands import execute_network
+from tests.launch.runner_support import program, scaling
+from tests.support import cli
+from tests.tiny_model import Graph, kws
+
+OLD_EXECUTE_NETWORK = """
+import argparse, sys
+parser = argparse.ArgumentParser(allow_abbrev=False)
+for name in "model-path model-format input-name output-name".split():
+    parser.add_argument("--" + name, required=True)
+for name in "input-type output-type".split():
+    parser.add_argument("--" + name, help="Accepted values (float, int or qasymm8)")
+for name in "input-tensor-data write-outputs-to-file iterations".split():
+    parser.add_argument("--" + name)
+parser.add_argument("--compute", action="append")
+given = parser.parse_args()
+if lacking := [name for name in given.compute if name != "CpuRef"]:
+    sys.exit("Fatal: The list of preferred devices contains invalid backend IDs: " + ", ".join(lacking))
+values = [str(6 * float(word)) for word in open(given.input_tensor_data).read().split()]
+if given.write_outputs_to_file:
+    open(given.write_outputs_to_file, "w").write(f"{given.output_name}: {' '.join(values)} ")
+print("Info: \\nInference time: 1.25 ms\\n" * int(given.iterations))
+"""
+DELEGATING_TFLITE = """
+import json, os
+def load_delegate(library, options):
+    for key in set(options) & set(os.environ["LACKS"].split()):
+        raise ValueError(f"Failed to load delegate from {library}\\nUnknown option for the ArmNN Delegate given: {key}")
+    return options
+class Interpreter:
+    def __init__(self, model, experimental_delegates, **options):
+        open("given.json", "w").write(json.dumps([experimental_delegates, options]))
+    def get_input_details(self): return []
+    def allocate_tensors(self): pass
+    def invoke(self): pass
+"""
+
+
+def assert_multiplies_by_six(machine, name, settings=None):
+    inputs = np.arange(2 * 8 * 8 * 4).reshape(2, 8, 8, 4) / 7
+    np.save("in.npy", inputs)
+    runner = find_runner(name, BareModel(machine, scaling("m.lite", [2, 3]), ["in.npy"]), None)
+    timing, [output] = runner.answer(settings or Settings(), 300)
+    assert np.concatenate(output.samples) == pytest.approx(6 * inputs, rel=1e-4)
+    assert min(timing.times_ns) > 0 and timing.peak_memory_bytes > 1e6
+    return runner
+
+
+def test_pyarmnn(pyarmnn, machine):
+    assert assert_multiplies_by_six(machine, "pyarmnn").backends() == ["CpuRef"]
+
+
+@pytest.mark.parametrize("no_xnnpack", [False, True])
+def test_litert(litert, machine, no_xnnpack):
+    assert_multiplies_by_six(machine, "LiteRT", Settings(threads=2, no_xnnpack=no_xnnpack))
+
+
+def test_execute_network_on_cpuacc(machine, on_path):
+    on_path(execute_network("arm64"))
+    runner = assert_multiplies_by_six(machine, "ExecuteNetwork", Settings(threads=2, fast_math=True))
+    assert sorted(runner.backends()) == ["CpuAcc", "CpuRef"]
+
+
+def test_an_old_execute_network_gets_the_options_that_it_takes(machine, on_path):
+    on_path(program("bin/ExecuteNetwork", OLD_EXECUTE_NETWORK))
+    runner = assert_multiplies_by_six(machine, "ExecuteNetwork")
+    assert runner.time(Settings(), 3, 60).times_ns == [1_250_000] * 3
+    with pytest.raises(UsageError, match="cannot take --threads, as this release is too old"):
+        runner.time(Settings(threads=2), 3, 60)
+    with pytest.raises(UsageError, match="too old to take or give int8"):
+        first_that_runs(BareModel(machine, kws().save("kws.tflite")), Settings("ExecuteNetwork"))
+
+
+def test_gpu_tuning_is_kept_in_a_file_that_a_later_run_uses(network, on_path):
+    on_path(execute_network("amd64"))
+    run = "run", scaling("m.tflite", [2]), "--runs", "3", "--backends", "GpuAcc", "--gpu-tuning-file", "found.csv"
+    assert "there is no tuning file found.csv" in cli(*run, status=2).stderr
+    cli(*run, "--gpu-tuning", "rapid", prefix=network.prefix)
+    assert len(Path("found.csv").read_text().splitlines()) > 1
+    assert "had no effect" not in cli(*run, "-o", "out", prefix=network.prefix).stderr
+    assert "GpuAcc" in {layer.backend for layer in gatord_py.open("out").networks[0].layers}
+
+
+def test_a_setting_that_no_layer_heeds_and_a_missing_core_are_named(network, on_path):
+    on_path(execute_network("amd64"))
+    run = "run", scaling("m.tflite", [2]), "--runner", "executenetwork", "--kernels", "-o", "out"
+    assert (
+        "--threads had no effect: no layer ran on CpuAcc" in cli(*run, "--threads", "2", prefix=network.prefix).stderr
+    )
+    assert "has no core 4000" in cli(*run, "--cores", f"{min(os.sched_getaffinity(0))},4000", status=2).stderr
+
+
+@pytest.fixture
+def delegated(machine, monkeypatch):
+    """Runs a recorded command, and returns the options that the delegate and the interpreter got."""
+    Path("site/ai_edge_litert").mkdir(parents=True)
+    Path("site/ai_edge_litert/__init__.py").touch()
+    Path("site/ai_edge_litert/interpreter.py").write_text(DELEGATING_TFLITE)
+    monkeypatch.setenv("PYTHONPATH", "site")
+
+    def run(lacks="", **settings):
+        monkeypatch.setenv("LACKS", lacks)
+        [job] = model_jobs(
+            machine, [ModelRequest(scaling("m.tflite", [2]), Settings(delegate="libm.so.6", **settings))]
+        )
+        assert machine.execute(job.command, 60).returncode == 0
+        return json.loads(Path("given.json").read_text())
+
+    return run
+
+
+def test_the_delegate_gets_each_setting(delegated):
+    [options], interpreter = delegated(backends=("GpuAcc", "CpuAcc"), threads=3, fast_math=True, float16=True)
+    assert interpreter == {"num_threads": 3} and options == {
+        "backends": "GpuAcc,CpuAcc",
+        "number-of-threads": "3",
+        "enable-fast-math": "true",
+        "reduce-fp32-to-fp16": "true",
+        "enable-external-profiling": "true",
+        "timeline-profiling": "true",
+    }
+
+
+def test_an_old_delegate_loses_its_profiling_options_but_no_setting(delegated):
+    lacks = "enable-external-profiling timeline-profiling enable-fast-math"
+    assert delegated(lacks) == [[{"backends": "CpuAcc,CpuRef"}], {}]
+    with pytest.raises(UsageError, match="delegate: it cannot take --fast-math, as this release is too old"):
+        delegated(lacks, fast_math=True)
+
+
+def test_a_model_that_one_runner_refuses_goes_to_the_next(pyarmnn, machine, on_path):
+    on_path(execute_network("amd64"))
+    graph = Graph([1, 8])
+    graph.add("CEIL")
+    ready = first_that_runs(BareModel(machine, graph.save("m.tflite")), Settings())
+    assert ready.runner.name == "ExecuteNetwork"
+    assert ready.passed_over[0].startswith("pyarmnn: this parser lacks CEIL (operator 0). It needs a newer Arm NN")
+
+
+def test_both_sides_get_the_runner_that_both_can_use(pyarmnn, machine, on_path):
+    on_path(execute_network("amd64"))
+    model = scaling("m.tflite", [2])
+    jobs = model_jobs(machine, [ModelRequest(model), ModelRequest(model, Settings(fast_math=True))])
+    assert [job.bare.runner.name for job in jobs] == ["ExecuteNetwork"] * 2
+
+
+def test_an_open_size_is_given_to_tflite(litert, machine):
+    graph = Graph([1, 1])
+    graph.tensors[0] = ([1, 1], "input", "float32", None, [1, -1])
+    graph.add("RELU")
+    ready = first_that_runs(BareModel(machine, graph.save("m.tflite"), shapes=["1x40"]), Settings())
+    assert ready.runner.name == "LiteRT" and ready.runner.answer(ready.settings, 60)[1][0].shapes == [(1, 40)] * 4
+
+
+def test_with_no_runner_it_says_what_to_install(machine, monkeypatch):
+    monkeypatch.setattr(machine, "pythons", list)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UsageError, match=r"(?s)python3-pyarmnn.*ExecuteNetwork.*--delegate.*gatord-py\[litert\]"):
+        first_that_runs(BareModel(machine, scaling("m.tflite", [2])), Settings())
