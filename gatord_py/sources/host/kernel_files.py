@@ -3,7 +3,8 @@
 import os
 import re
 
-_MOST_BYTES = 4096
+_MOST_BYTES = 16384
+_NEARLY_A_PAGE = 2048
 
 
 def read(path: str) -> bytes:
@@ -11,7 +12,11 @@ def read(path: str) -> bytes:
     try:
         file = os.open(path, os.O_RDONLY)
         try:
-            return os.read(file, _MOST_BYTES)
+            # A file of /proc comes a page at a time.
+            data = piece = os.read(file, _MOST_BYTES)
+            while len(piece) > _NEARLY_A_PAGE and len(data) < _MOST_BYTES:
+                data += (piece := os.read(file, _MOST_BYTES - len(data)))
+            return data
         finally:
             os.close(file)
     except OSError:

@@ -13,9 +13,9 @@ from gatord_py.sources.host.sensors import Sensors
 from gatord_py.sources.host.system import LocalSystem, System
 
 _SHARE_OF_A_CORE = 0.007  # the thread rests for long enough to stay within this
-_YOUNG_SECONDS = 60.0
-_YOUNG_PERIOD = 0.025
-_SLOW_PERIOD = 0.25  # of older clients, of sensors, and of what seldom changes
+YOUNG_SECONDS = 60.0
+YOUNG_PERIOD = 0.025
+SLOW_PERIOD = 0.25  # of older clients, of sensors, and of what seldom changes
 _PUBLISHING_PERIOD = 0.4
 
 
@@ -44,12 +44,12 @@ class HostSource:
         used = time.thread_time()
         while not self._stopping:
             if thorough := time.monotonic() >= self._slow_due:
-                self._slow_due = time.monotonic() + _SLOW_PERIOD
+                self._slow_due = time.monotonic() + SLOW_PERIOD
             self.sample(thorough)
             cost = time.thread_time() - used
             used += cost
-            young = time.monotonic() - self._newest_client < _YOUNG_SECONDS
-            rest = max(_YOUNG_PERIOD if young else _SLOW_PERIOD, cost / _SHARE_OF_A_CORE)
+            young = time.monotonic() - self._newest_client < YOUNG_SECONDS
+            rest = max(YOUNG_PERIOD if young else SLOW_PERIOD, cost / _SHARE_OF_A_CORE)
             if self._wake.wait(rest if self._sampled else None):
                 self._wake.clear()
 
