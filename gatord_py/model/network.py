@@ -28,6 +28,18 @@ class Layer:
     timed_by_kernels: bool = False  # on a GPU: its executions are its kernels' time, and not the time to enqueue them
 
 
+# What the preloaded library reads of the inferring thread. All are NONE in an inference that it did not measure.
+USAGE_COLUMNS = {
+    "cpu": np.int64,  # ns on a core. For the rest of the inference it was asleep, or waiting for one
+    "voluntary_switches": np.int32,  # how often it went to sleep
+    "involuntary_switches": np.int32,  # how often it was put off its core
+    "minor_faults": np.int32,
+    "major_faults": np.int32,
+    "first_core": np.int16,
+    "last_core": np.int16,
+}
+
+
 def _no_inferences() -> Table:
     return Table(
         start=np.int64,
@@ -37,11 +49,13 @@ def _no_inferences() -> Table:
         spans=np.int32,
         between=np.int64,
         unattributed=np.int64,
+        **USAGE_COLUMNS,
     )
 
 
 def _no_executions() -> Table:
-    return Table(layer=np.int32, start=np.int64, duration=np.int64, thread=np.uint64)
+    """`off_core` is the part of `duration` for which the thread was seen to be off its core."""
+    return Table(layer=np.int32, start=np.int64, duration=np.int64, thread=np.uint64, off_core=np.int64)
 
 
 @dataclass(eq=False, repr=False)
@@ -116,8 +130,9 @@ class Network:
                 totals.add(slots, np.concatenate([per_inference[:, first:last].ravel(), durations[rows][own]]))
         np.add.at(self.latency_buckets, np.searchsorted(LATENCY_BUCKETS_NS, inferences["duration"]), 1)
         derived = {"between": between, "unattributed": unattributed} | ({} if spans else {"spans": np.zeros_like(busy)})
-        self.inferences.append(**inferences | derived)
-        self.executions.append(**executions)
+        unmeasured = {name: np.full(len(counts), NONE) for name in USAGE_COLUMNS if name not in inferences}
+        self.inferences.append(**inferences | derived | unmeasured)
+        self.executions.append(**{"off_core": np.broadcast_to(0, len(layers))} | executions)
         if spans:
             self.spans.add(**spans)
 

@@ -163,7 +163,7 @@ class Session:
         pause_at = time.monotonic() + _TURN_SECONDS
         for packet in connection.reader.decoder.feed(batch):
             await HANDLERS[type(packet)](connection, packet)
-            is_bulk = isinstance(packet, wire.TimelineMessages | wire.PeriodicCaptures)
+            is_bulk = isinstance(packet, wire.TimelineMessages | wire.PeriodicCaptures | wire.Measurements)
             self._shared.subscribers.publish(connection, packet, 2 * len(batch) if is_bulk else 0)
             if time.monotonic() > pause_at:
                 await asyncio.sleep(0)  # for signals, health checks and HTTP

@@ -16,6 +16,7 @@ from gatord_py.wire.counter_values import JobCapture, PeriodicCapture, PeriodicC
 from gatord_py.wire.decoder import ClientPacket, Decoder, UnknownPacket
 from gatord_py.wire.fields import BIG, LITTLE, Order
 from gatord_py.wire.framing import Frame, Framer, PacketType, build_packet
+from gatord_py.wire.measurements import Measurements
 from gatord_py.wire.message_batch import TimelineMessages
 from gatord_py.wire.messages import LinkKind, MessageCodec
 from gatord_py.wire.metadata import StreamMetadata
@@ -40,6 +41,7 @@ __all__ = [
     "Framer",
     "JobCapture",
     "LinkKind",
+    "Measurements",
     "MessageCodec",
     "Order",
     "PacketType",

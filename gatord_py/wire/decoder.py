@@ -14,6 +14,7 @@ from gatord_py.wire.counter_directory import CounterDirectory
 from gatord_py.wire.counter_values import MALFORMED_CAPTURE, JobCapture, PeriodicCaptures
 from gatord_py.wire.fields import WORD, Offsets, Order, at_every_byte
 from gatord_py.wire.framing import HEADER_BYTES, SEQUENCED, TYPE_SHIFT, Frame, Framer, Frames, PacketType
+from gatord_py.wire.measurements import MALFORMED_MEASUREMENTS, Measurements
 from gatord_py.wire.message_batch import TimelineMessages
 from gatord_py.wire.message_shapes import MessageLocator
 from gatord_py.wire.messages import MessageCodec
@@ -39,6 +40,7 @@ ClientPacket = (
     | TimelineMessages
     | PeriodicCaptures
     | JobCapture
+    | Measurements
     | UnknownPacket
 )
 
@@ -85,7 +87,8 @@ class Decoder:
     def feed(self, chunk: bytes) -> Iterator[ClientPacket]:
         """Yield all that came before a fault, then raise it.
 
-        Between two control packets, all timeline messages come as one item, and so do all captures.
+        Between two control packets, all timeline messages come as one item, and so do all captures. Before
+        them come all the measurements, so that an inference's are known by the time that it is complete.
         """
         for frames in self.framer.split(chunk):
             bounds, types = frames.bounds, frames.types
@@ -133,7 +136,8 @@ class Decoder:
             words = at_every_byte(frames.data, np.dtype(f"{frames.order}u4"))
             self._follow_sequence(words[bodies[sequenced] - WORD].tolist())
         timeline, sampled = types == PacketType.TIMELINE_MESSAGES.value, types == PacketType.PERIODIC_CAPTURE.value
-        unknown = ~(timeline | sampled)
+        measured = types == PacketType.MEASUREMENTS.value
+        unknown = ~(timeline | sampled | measured)
 
         def captures_in(rows: NDArray[np.bool_]) -> PeriodicCaptures | None:
             if not rows.any():
@@ -141,12 +145,17 @@ class Decoder:
             starts = bodies[rows]
             return PeriodicCaptures.decode(frames.data, frames.offset, starts, stops[rows] - starts, frames.order)
 
-        fault = None
-        if sampled.any() and len(
-            malformed := heads[sampled & PeriodicCaptures.malformed(stops - bodies, frames.order)]
+        fault, lengths = None, stops - bodies
+        for rows, is_malformed, cause in (
+            (sampled, PeriodicCaptures.malformed, MALFORMED_CAPTURE),
+            (measured, Measurements.malformed, MALFORMED_MEASUREMENTS),
         ):
-            fault, sound = ProtocolError(MALFORMED_CAPTURE, int(malformed[0])), heads < malformed[0]
-            timeline, sampled, unknown = timeline & sound, sampled & sound, unknown & sound
+            if rows.any() and len(malformed := heads[rows & is_malformed(lengths, frames.order)]):
+                fault = ProtocolError(cause, int(malformed[0]))
+                for kept in (timeline, sampled, measured, unknown):
+                    kept &= heads < malformed[0]
+        if measured.any():
+            yield Measurements.decode(frames.data, bodies[measured], lengths[measured], frames.order)
         captures = captures_in(sampled)
         if timeline.any():
             places = heads[timeline], bodies[timeline], stops[timeline]

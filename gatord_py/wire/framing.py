@@ -45,6 +45,7 @@ class PacketType(IntEnum):
     PERIODIC_CAPTURE = _type(3, 0)
     PRE_JOB_CAPTURE = _type(3, 8)
     POST_JOB_CAPTURE = _type(3, 9)
+    MEASUREMENTS = _type(48, 0)  # the preloaded library's, in a family that Arm NN does not use
 
 
 @cache

@@ -18,6 +18,7 @@ from gatord_py.wire import (
     Decoder,
     Frame,
     Framer,
+    Measurements,
     PacketType,
     PeriodicCapture,
     PeriodicCaptures,
@@ -25,6 +26,7 @@ from gatord_py.wire import (
     UnknownPacket,
 )
 from gatord_py.wire.framing import Frames
+from gatord_py.wire.measurements import plain_measurements
 
 _SLICE_BYTES = 512 << 10
 _PACKET_NAMES = {each.value: each.name.lower() for each in PacketType}
@@ -91,7 +93,7 @@ class Lister:
                         self._note_texts(messages)
                         among = list(items_before(messages.data_offset + int(messages.stops[-1])))
                         yield Block(messages, self._texts, among)
-                elif not isinstance(packet, PeriodicCaptures | UnknownPacket):
+                elif not isinstance(packet, Measurements | PeriodicCaptures | UnknownPacket):
                     yield from items_before(self._decoder.offset)
                     yield self._item(others.pop(), packet)
         except ProtocolError as error:
@@ -106,6 +108,8 @@ class Lister:
         if frame.type == PacketType.PERIODIC_CAPTURE:
             capture = PeriodicCapture.parse(frame.body, self._framer.order or LITTLE)
             fields |= {"time": capture.time, "values": list(map(list, capture.values))}
+        elif frame.type == PacketType.MEASUREMENTS:
+            fields |= plain_measurements(frame.body, self._framer.order or LITTLE)
         elif frame.type not in _PACKET_NAMES:
             fields |= {"family": frame.family, "id": frame.id}
         elif packet:

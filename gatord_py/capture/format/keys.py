@@ -44,6 +44,15 @@ class NetworkOfFormat2:
     kernels: KernelsOfFormat2 | None = None
 
 
+_USAGE_COLUMNS = {
+    "cpu": "cpu",
+    "voluntary_switches": "voluntary_switches",
+    "involuntary_switches": "involuntary_switches",
+    "minor_faults": "minor_faults",
+    "major_faults": "major_faults",
+    "first_core": "first_core",
+    "last_core": "last_core",
+}
 _SERIES_COLUMNS = {"time": "time", "value": "value"}
 
 KEYS: dict[type, dict[str, str | Columns]] = {
@@ -185,10 +194,13 @@ KEYS: dict[type, dict[str, str | Columns]] = {
                 "spans": "spans",
                 "between": "between",
                 "unattributed": "unattributed",
+                **_USAGE_COLUMNS,
             },
+            absent=dict.fromkeys(_USAGE_COLUMNS, -1),
         ),
         "executions": Columns(
-            "executions", {"layer": "layer", "start": "start", "duration": "duration", "thread": "thread"}
+            "executions",
+            {"layer": "layer", "start": "start", "duration": "duration", "thread": "thread", "off_core": "off_core"},
         ),
         "spans": "spans",
     },

@@ -27,6 +27,8 @@ from gatord_py.model.tables import NONE, Index, Ints, Mask, distinct, pick
 from gatord_py.sources.armnn.activities import Activities
 from gatord_py.sources.armnn.completed import Completed
 from gatord_py.sources.armnn.guid_sequence import GuidCosts, GuidSequence
+from gatord_py.sources.armnn.labels import Labels
+from gatord_py.sources.armnn.measurements import MeasurementJoin
 from gatord_py.sources.armnn.notices import Notices
 from gatord_py.sources.armnn.stages import add_frames
 from gatord_py.sources.armnn.structure import Description, Structure
@@ -41,7 +43,7 @@ _MOST_PARENTLESS = 256
 
 
 class InferenceTracker:
-    def __init__(self, structure: Structure, sequence: GuidSequence, notices: Notices) -> None:
+    def __init__(self, structure: Structure, labels: Labels, sequence: GuidSequence, notices: Notices) -> None:
         self.waiting = Activities.blank(0)
         self.costs = GuidCosts()
         self.incomplete = 0  # inferences
@@ -50,6 +52,7 @@ class InferenceTracker:
         self.stray_executions = 0  # whole, but outside every inference
         self.latest_inference = NONE
         self.longest_inference = 0
+        self.measurements = MeasurementJoin(labels)
         self._structure = structure
         self._sequence = sequence
         self._notices = notices
@@ -126,7 +129,7 @@ class InferenceTracker:
         if self._structure.staged:
             add_frames(description.network, inferences, executions)
         else:
-            description.network.add_inferences(inferences, executions)
+            self.measurements.store(description.network, inferences, executions)
         self.latest_inference = max(self.latest_inference, int(inferences["guid"][-1]))
         self.longest_inference = max(self.longest_inference, int(inferences["duration"].max()))
         width = self.costs.inference + self.costs.execution * int(inferences["executions"].min())

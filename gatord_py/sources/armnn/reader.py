@@ -187,6 +187,9 @@ class StreamReader:
         self._repeated_metadata_at = None
         self._steady.add(packet)
 
+    def add_measurements(self, packet: wire.Measurements) -> None:
+        self.timeline.tracker.measurements.add(packet)
+
     def add_unknown(self, packet: wire.UnknownPacket) -> None:
         self.stream.unknown_packets[packet.family, packet.id] += packet.count
 
@@ -200,5 +203,6 @@ METHODS: dict[type, Callable[[StreamReader, Any], None]] = {
     wire.JobCapture: StreamReader.add_job_capture,
     wire.TimelineDirectory: StreamReader.add_timeline_directory,
     wire.TimelineMessages: StreamReader.add_timeline_messages,
+    wire.Measurements: StreamReader.add_measurements,
     wire.UnknownPacket: StreamReader.add_unknown,
 }

@@ -30,7 +30,7 @@ class Timeline:
         self.labels = Labels()
         self.notices = Notices()
         self.structure = Structure(stream, self.labels, sequence, retention)
-        self.tracker = InferenceTracker(self.structure, sequence, self.notices)
+        self.tracker = InferenceTracker(self.structure, self.labels, sequence, self.notices)
         self.sequence = sequence
         self.progress = Progress()
         self.dangling_links = 0  # to GUIDs that were never declared

@@ -52,6 +52,10 @@ class _Pairing:
         self._starts, self._profiled_starts = network.inferences["start"], profile.start
         self._outer_start = network.executions["start"][rows] - self._starts[:, None]
         self._outer_end = self._outer_start + network.executions["duration"][rows]
+        if any(layer.timed_by_kernels for layer in network.layers):
+            # These are the GPU's times, from the preloaded library. Only the inference still bounds the thread's.
+            self._outer_start = np.zeros_like(self._outer_start)
+            self._outer_end = self._outer_start + network.inferences["duration"][:, None]
         self._inner_start = np.stack([workload.offset for workload in profile.workloads], axis=1)
         self._inner_end = self._inner_start + np.stack([workload.duration for workload in profile.workloads], axis=1)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gatord_py import limits
 from gatord_py.model import Network
 from gatord_py.model.builtin import BuiltinFacts
+from gatord_py.model.gpu_times import GpuWork, with_gpu_times
 from gatord_py.model.spans import SpanName, Spans
-from gatord_py.model.tables import EMPTY, Ints
+from gatord_py.model.tables import EMPTY, NONE, Ints
 from gatord_py.sources.builtin.profile import Profile
 
 
@@ -20,7 +20,10 @@ def add_kernels(network: Network, profile: Profile, inferences: Ints, profiled: 
         overhead += network.executions["duration"][first_rows + position] - workload.duration[profiled]
         if (layer := int(network.executions["layer"][first_rows[0] + position])) >= 0:
             network.layers[layer].facts = network.layers[layer].facts or workload.facts
-    network.builtin.overhead_ns = max(int(np.median(overhead)), 0)
+    if not any(layer.timed_by_kernels for layer in network.layers):  # else the thread's own times have gone
+        network.builtin.overhead_ns = max(int(np.median(overhead)), 0)
+    if network.spans.has("kernel") and network.inferences["cpu"].max() != NONE:
+        return  # the preloaded library timed them, with their true starts
 
     gpu_kernels = [kernel for workload in profile.workloads for kernel in workload.kernels if kernel.on_gpu]
     network.builtin.gpu_timers_off = bool(gpu_kernels) and not any(kernel.duration.any() for kernel in gpu_kernels)
@@ -54,31 +57,18 @@ def _place_kernels(network: Network, profile: Profile, first_rows: Ints, profile
 
 
 def _use_gpu_times(network: Network, profile: Profile, first_rows: Ints, profiled: Ints) -> None:
-    """A GPU runs its kernels in the order in which they were enqueued, and the next copy waits for all of them.
-
-    So a GPU layer starts when it is enqueued or when the GPU is free, and lasts as long as its kernels. A copy loses
-    the time that it spent waiting for them, which would otherwise be counted twice.
-    """
-    start, duration = network.executions["start"].copy(), network.executions["duration"].copy()
-    gpu_free = start[first_rows]
-
-    def leave_out_the_wait(rows: Ints) -> None:
-        waited = np.clip(gpu_free - start[rows], 0, duration[rows])
-        start[rows] += waited
-        duration[rows] -= waited
-
+    """The profile does not say when a kernel started, so each is taken to start as soon as it could have."""
+    start, duration = network.executions["start"], network.executions["duration"]
+    counts = network.inferences["executions"].astype(np.int64)
+    work = GpuWork(start, np.zeros_like(duration), np.zeros(len(start), bool))
     for position, workload in enumerate(profile.workloads):
         rows = first_rows + position
         on_gpu = [kernel.duration[profiled] for kernel in workload.kernels if kernel.on_gpu]
-        if on_gpu:
-            start[rows] = np.maximum(start[rows], gpu_free)
-            duration[rows] = np.minimum(np.sum(on_gpu, axis=0), limits.SPAN_NS - 1)
-            gpu_free = start[rows] + duration[rows]
-        elif workload.is_copy:
-            leave_out_the_wait(rows)
+        work.busy[rows] = np.sum(on_gpu, axis=0)
+        work.serves_gpu[rows] = workload.is_copy or workload.backend == "GpuAcc"
         if (on_gpu or workload.backend == "GpuAcc") and (layer := int(network.executions["layer"][rows[0]])) >= 0:
             network.layers[layer].timed_by_kernels = True
     if not profile.whole:  # the copy that waited is in the part that was cut off
-        ends = np.cumsum(network.inferences["executions"], dtype=np.int64)
-        leave_out_the_wait(ends[np.searchsorted(ends, first_rows, "right")] - 1)
-    network.retime(start, duration)
+        ends = np.cumsum(counts)
+        work.serves_gpu[ends[np.searchsorted(ends, first_rows, "right")] - 1] = True
+    network.retime(*with_gpu_times(counts, start, duration, work))

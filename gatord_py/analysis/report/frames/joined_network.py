@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.model import UNATTRIBUTED, Network
 from gatord_py.model.builtin import BuiltinFacts
+from gatord_py.model.network import USAGE_COLUMNS
 from gatord_py.model.spans import SpanName, Spans
 from gatord_py.model.tables import NONE, Ints, Table
 
@@ -38,7 +39,13 @@ def joined_network(parts: Sequence[Load], turns: Ints) -> Network:
         "thread": column("thread")[:, 0],
         "outside": np.maximum(latency - durations.sum(axis=1), 0),
         **{name: column(name).sum(axis=1) for name in ("executions", "spans", "between", "unattributed")},
+        "first_core": column("first_core")[:, 0],
+        "last_core": column("last_core")[:, -1],
     }
+    # These cover the networks' own inferences, and not the time outside them.
+    measured = (column("cpu") != NONE).all(axis=1)
+    for name in USAGE_COLUMNS.keys() - columns.keys():
+        columns[name] = np.where(measured, column(name).sum(axis=1), NONE)
     joined.inferences = Table(**{name: values.dtype for name, values in columns.items()})
     joined.inferences.append(**columns)
     joined.executions = _joined_executions(networks, turns)
