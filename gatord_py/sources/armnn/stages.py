@@ -4,17 +4,17 @@ The protocol has only layers. So the Python device sends each run of a stage as 
 own time. If the stage held others, it also sends the true start and end, as events of an entity.
 """
 
-from itertools import islice
-
 import numpy as np
 
 from gatord_py.model import Network, Stream
 from gatord_py.model.spans import SpanName, Spans
-from gatord_py.model.tables import EMPTY, Ints
+from gatord_py.model.tables import EMPTY, NONE, Index, Ints
 from gatord_py.naming.event_classes import beginnings
 from gatord_py.wire.pipeline_names import DEVICE_SOFTWARE, OUTER_STAGE
 
-Ends = dict[tuple[int, int, str | None], int]  # by a stage's start, thread and name
+# Stages that held others, a column for each, in order of start. Its rows are these; a name is given by its hash.
+_START, _THREAD, _NAME, _END = range(4)
+_NO_EXTENTS: Ints = np.empty((4, 0), np.int64)
 
 # The device holds no more stages than this, so an execution and its events are never further apart.
 _MOST_APART = 200_000
@@ -36,7 +36,7 @@ def add_frames(network: Network, inferences: dict[str, Ints], executions: dict[s
 class Stages:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self._ends: Ends = {}  # whose executions have yet to come
+        self._extents = _NO_EXTENTS  # whose executions have yet to come
         self._events_read = 0
         self._rows_seen: dict[int, int] = {}  # by network
 
@@ -44,35 +44,29 @@ class Stages:
         """Call it when the stream's entities are up to date, and before its new rows are stored."""
         stream, events = self._stream, self._stream.entity_events.table
         # The last event may have been a start whose end had not come.
-        self._ends |= _true_ends(stream, max(self._events_read - 1 - events.dropped, 0))
+        new = _extents_of(stream, max(self._events_read - 1 - events.dropped, 0))
         self._events_read = events.dropped + len(events)
-        used: list[tuple[int, int, str | None]] = []
+        extents = _in_order(np.hstack([self._extents, new]))
+        waiting = np.ones(extents.shape[1], bool)
         for network in stream.networks:
-            executions = network.executions
-            first = max(self._rows_seen.get(network.number, 0) - executions.dropped - _MOST_APART, 0)
-            for row, key in _outer_stages(network, self._ends, slice(first, len(executions))):
-                network.spans.table["duration"][row] = self._ends[key] - key[0]
-                used.append(key)
+            first = self._rows_seen.get(network.number, 0) - network.executions.dropped - _MOST_APART
+            rows, found = _outer_stages(network, extents, max(first, 0))
+            network.spans.table["duration"][rows] = extents[_END, found] - extents[_START, found]
+            waiting[found] = False
         self._rows_seen = {each.number: each.executions.dropped + len(each.executions) for each in stream.networks}
-        for key in used:
-            self._ends.pop(key, None)
-        for key in list(islice(self._ends, max(len(self._ends) - _MOST_APART, 0))):  # their inferences were lost
-            del self._ends[key]
+        self._extents = extents[:, waiting][:, -_MOST_APART:]  # the inferences of any older ones were lost
 
 
 def restore_outer_stages(stream: Stream) -> None:
     """For a pipeline that was stored without spans. Every other stage is the same as its execution."""
-    stream.staged, ends = True, _true_ends(stream, 0)
+    stream.staged, extents = True, _in_order(_extents_of(stream, 0))
     for network in stream.networks:
-        executions, spans = network.executions, Spans()
-        pieces = (slice(first, first + _MOST_APART) for first in range(0, len(executions), _MOST_APART))
-        found = [each for piece in pieces for each in _outer_stages(network, ends, piece)]
-        rows = np.array([row for row, _ in found], np.int64) if found else EMPTY
+        spans, (rows, found) = Spans(), _outer_stages(network, extents, 0)
         spans.add(
-            name=_name_numbers(spans, network, executions["layer"][rows]),
-            start=executions["start"][rows],
-            duration=np.array([ends[key] - key[0] for _, key in found]),
-            thread=executions["thread"][rows],
+            name=_name_numbers(spans, network, network.executions["layer"][rows]),
+            start=extents[_START, found],
+            duration=extents[_END, found] - extents[_START, found],
+            thread=extents[_THREAD, found],
         )
         network.replace_spans(spans, rows)
 
@@ -83,30 +77,49 @@ def _name_numbers(spans: Spans, network: Network, layers: Ints) -> Ints:
     return np.array(list(map(spans.number, names)), np.int64)[places]
 
 
-def _true_ends(stream: Stream, first: int) -> Ends:
+def _in_order(extents: Ints) -> Ints:
+    return extents[:, np.argsort(extents[_START], kind="stable")]
+
+
+def _extents_of(stream: Stream, first: int) -> Ints:
     """From this row of the stream's events on. It also marks the entities that are there only to give them."""
-    outer = {entity.guid: entity for entity in stream.entities if entity.type == OUTER_STAGE}
+    outer = [entity for entity in stream.entities if entity.type == OUTER_STAGE]
     if not outer:
-        return {}
-    for entity in outer.values():
+        return _NO_EXTENTS
+    for entity in outer:
         entity.marks_stage = True
     table = stream.entity_events.table
     guids, classes, times, threads = (table[name][first:] for name in ("entity", "event_class", "time", "thread"))
+    stages = Index(np.array([entity.guid for entity in outer], np.int64)).find(guids)
     # The device sends each end straight after its start.
-    begins = np.isin(guids, list(outer)) & np.isin(classes, beginnings(stream.entity_events))
+    begins = (stages != NONE) & np.isin(classes, beginnings(stream.entity_events))
     rows = np.flatnonzero(begins[:-1] & ~begins[1:] & (guids[:-1] == guids[1:]))
-    columns = (each.tolist() for each in (times[rows], threads[rows], guids[rows], times[rows + 1]))
-    return {(start, thread, outer[guid].name): end for start, thread, guid, end in zip(*columns, strict=True)}
+    names = np.array([hash(entity.name) for entity in outer], np.int64)
+    return np.stack([times[rows], threads[rows].astype(np.int64), names[stages[rows]], times[rows + 1]])
 
 
-def _outer_stages(network: Network, ends: Ends, rows: slice) -> list[tuple[int, tuple[int, int, str | None]]]:
-    """Those of these executions that have a true end: each one's row, and its key in `ends`."""
-    if not ends:
-        return []
-    known = np.array([start for start, _, _ in ends], np.int64)
-    starts, threads, layers = (network.executions[name][rows] for name in ("start", "thread", "layer"))
-    near = np.flatnonzero(starts >= known.min())
-    near = near[np.isin(starts[near], known) & (layers[near] >= 0)]
-    names = [network.layers[index].name for index in layers[near].tolist()]
-    keys = zip(starts[near].tolist(), threads[near].tolist(), names, strict=True)
-    return [(row, key) for row, key in zip((near + rows.start).tolist(), keys, strict=True) if key in ends]
+def _outer_stages(network: Network, extents: Ints, first: int) -> tuple[Ints, Ints]:
+    """The rows of the executions, from this one on, that have an extent, and the place of each one's."""
+    executions, all_rows, all_found = network.executions, [EMPTY], [EMPTY]
+    names = np.array([hash(layer.name) for layer in network.layers], np.int64) if extents.size else EMPTY
+    for at in range(first, len(executions), _MOST_APART) if extents.size else ():
+        starts, threads, layers = (executions[name][at : at + _MOST_APART] for name in ("start", "thread", "layer"))
+        rows = np.flatnonzero((starts >= extents[_START, 0]) & (layers >= 0))
+        if len(rows):
+            low, high = extents[_START].searchsorted([starts[rows].min(), starts[rows].max() + 1])
+            keys = np.stack([starts[rows], threads[rows].astype(np.int64), names[layers[rows]]])
+            found = _places(keys, extents[:_END, low:high])
+            all_rows.append(at + rows[found != NONE])
+            all_found.append(low + found[found != NONE])
+    return np.concatenate(all_rows), np.concatenate(all_found)
+
+
+def _places(wanted: Ints, known: Ints) -> Ints:
+    """For each column of `wanted`, the last column of `known` that is the same, or NONE."""
+    both = np.hstack([known, wanted])
+    order = np.lexsort(both[::-1])  # it is stable, so the known come first among equals
+    latest = order[np.maximum.accumulate(np.where(order < known.shape[1], np.arange(len(order)), 0))]
+    same = (latest < known.shape[1]) & (both[:, latest] == both[:, order]).all(axis=0)
+    places = np.empty(len(order), np.int64)
+    places[order] = np.where(same, latest, NONE)
+    return places[known.shape[1] :]
