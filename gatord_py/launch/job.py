@@ -69,7 +69,7 @@ class Job:
             problems += _unheeded(self.bare, [layer for network in networks for layer in network.layers])
         if self.kernels and not self.wrote_kernels:
             problems.append(f"there are no kernels, since the command did not write {self.kernels}")
-        elif self.kernels and not any(network.kernels for network in networks):
+        elif self.kernels and not any(network.builtin for network in networks):
             problems.append(f"there are no kernels, since {self.kernels} holds no profile of this run")
         return problems
 

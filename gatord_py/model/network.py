@@ -91,10 +91,6 @@ class Network:
         return 0 if self.subgraph and self.subgraph.partitions else self.inference_count
 
     @property
-    def kernels(self) -> BuiltinFacts | None:
-        return self.builtin
-
-    @property
     def rows(self) -> int:
         """How many its tables hold."""
         return len(self.inferences) + len(self.executions) + len(self.spans.table)
