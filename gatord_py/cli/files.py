@@ -85,10 +85,16 @@ def write_text(path: Path | None, text: str) -> None:
         out.write(text)
 
 
-def write_result(path: Path | None, form: str, document: "Document", data: Callable[[], dict[str, Any]]) -> None:
-    """`form` is table, markdown or json."""
+def write_result(
+    path: Path | None, form: str, document: "Document", data: Callable[[], dict[str, Any]], title: str = ""
+) -> None:
+    """`form` is table, markdown, json or html. Only a page has the title."""
     if form == "json":
         write_text(path, json.dumps(data(), indent=1) + "\n")
+    elif form == "html":
+        from gatord_py.views.page.document_page import document_page
+
+        write_text(path, document_page(title, document))
     elif form == "markdown":
         from gatord_py.views import markdown
 

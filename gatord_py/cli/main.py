@@ -16,7 +16,7 @@ from gatord_py.text import nearest
 
 # Only the one that is run is imported.
 _COMMANDS = (
-    "run", "demo", "serve", "report", "compare", "check", "export",
+    "run", "tune", "demo", "serve", "report", "compare", "check", "export",
     "dump", "replay", "relay", "preload", "doctor", "health", "gatord",
 )  # fmt: skip
 _OWN_FLAGS = ("-h", "--help", "--version")
@@ -77,6 +77,7 @@ def main() -> None:
     \b
     gatord-py demo                     try it, with no Arm NN
     gatord-py run -- ./my_armnn_app    where the time went
+    gatord-py tune model.tflite        the fastest way to run a model
 
     Exit status: 0 fine; 1 a regression, a broken budget or a protocol violation; 2 bad usage or
     unreadable input; 3 not enough data to tell.

@@ -107,6 +107,14 @@ def warmup(function: F) -> F:
     return click.option("--warmup", type=click.IntRange(0), default=1, metavar="N", help=described)(function)
 
 
+def tolerance(function: F) -> F:
+    described = (
+        "How far a bare model's outputs may differ: a percentage of their largest value, or a number."
+        "  [default: 2%, or 10% if they are quantised]"
+    )
+    return click.option("--tolerance", metavar="ERROR", help=described)(function)
+
+
 def force(function: F) -> F:
     return click.option("--force", is_flag=True, help="Replace the output if it exists.")(function)
 

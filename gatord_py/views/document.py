@@ -5,7 +5,7 @@ from typing import Literal
 
 from gatord_py.frozen import frozen
 
-Tone = Literal["plain", "heading", "note", "warning", "good", "bad", "point"]
+Tone = Literal["plain", "heading", "note", "warning", "good", "bad", "point", "code"]  # code keeps its lines
 
 
 @frozen

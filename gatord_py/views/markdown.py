@@ -19,6 +19,8 @@ def render(document: Document) -> str:
 
 
 def _paragraph(paragraph: Paragraph) -> str:
+    if paragraph.tone == "code":  # indented, since no text can end such a block
+        return "\n".join(f"    {printable(line)}" for line in paragraph.text.split("\n"))
     return _FORMS.get(paragraph.tone, "{}").format(escape(paragraph.text))
 
 

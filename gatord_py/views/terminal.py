@@ -45,6 +45,9 @@ def lines(document: Document, width: int) -> Iterator[Line]:
 
 
 def _paragraph(paragraph: Paragraph, width: int) -> Iterator[Line]:
+    if paragraph.tone == "code":
+        yield from ((f"    {printable(line)}", "plain") for line in paragraph.text.split("\n"))
+        return
     first, rest = ("- ", "  ") if paragraph.tone == "point" else ("", "")
     text = _BEFORE_UNIT.sub(_NO_BREAK, printable(paragraph.text))
     # Wide characters take two columns.

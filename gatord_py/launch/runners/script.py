@@ -195,6 +195,7 @@ def backends(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> int:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy would leave threads spinning beside the model
     request = json.loads(sys.argv[1])
     work = {each.__name__: each for each in (run, probe, load_library, backends)}[request["work"]]
     try:

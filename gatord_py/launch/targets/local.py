@@ -36,7 +36,7 @@ class ThisMachine(Target):
                     [sys.executable, "-I", "-S", _ACCOUNTANT, account.name, *command.words],
                     env={**os.environ, **command.environment},
                     cwd=command.folder,
-                    stdin=subprocess.DEVNULL,
+                    stdin=subprocess.PIPE,
                     stdout=output,
                     stderr=output,
                     start_new_session=True,
@@ -49,7 +49,7 @@ class ThisMachine(Target):
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                process.communicate()
             output.seek(0)
             printed = output.read().decode(errors="replace")
             if not (figures := account.read().split()):

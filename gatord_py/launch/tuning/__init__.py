@@ -1,0 +1,1 @@
+"""Trying the ways in which a target can run a model."""
