@@ -20,6 +20,12 @@ FLAGS = "-std=c++17 -O2 -s -fno-exceptions -fno-rtti -fno-threadsafe-statics -Wa
 # Arm NN's exceptions pass through the library's functions, so those need unwind tables.
 # Other libraries' tables point into it, so it is never unloaded.
 LIBRARY_FLAGS = "-shared -fPIC -fvisibility=hidden -funwind-tables -Wl,-z,nodelete -Wl,-z,defs"
+# The agent has no C library, so it runs on any Linux, and zig has none to build first.
+AGENT_TARGETS = {"aarch64": "aarch64-linux-none", "armv7": "arm-linux-eabi", "x86_64": "x86_64-linux-none"}
+AGENT_FLAGS = (
+    "-std=c23 -O2 -s -static -nostdlib -ffreestanding -fno-stack-protector -fno-strict-aliasing -fomit-frame-pointer "
+    "-fno-unwind-tables -fno-asynchronous-unwind-tables -Wall -Werror"
+)
 
 
 def compile_with_zig(product: Path, target: str, arguments: list[str | Path]) -> Path:
@@ -40,7 +46,12 @@ def build_library(architecture: str) -> Path:
     return compile_with_zig(NATIVE / f"libgatord-py-{architecture}.so", TARGETS[architecture], arguments)
 
 
-PRODUCTS = [build_library]
+def build_agent(architecture: str) -> Path:
+    arguments = [*AGENT_FLAGS.split(), *sorted((NATIVE / "agent").glob("*.c"))]
+    return compile_with_zig(NATIVE / f"gatord-py-agent-{architecture}", AGENT_TARGETS[architecture], arguments)
+
+
+PRODUCTS = [build_library, build_agent]
 
 
 def build_all() -> list[Path]:

@@ -1,27 +1,27 @@
-from pathlib import Path
-
 import click
 
-from gatord_py.address import ARMNN_SOCKET, TcpAddress
+from gatord_py.address import ARMNN_SOCKET, TcpAddress, UnixAddress
 from gatord_py.cli import options, runtime
-from gatord_py.errors import UsageError
+from gatord_py.errors import ExitStatus
 
 
 @click.command()
-@click.argument("server", metavar="HOST:PORT", required=False, type=options.Parsed("host:port", TcpAddress.parse))
+@click.argument("server", metavar="HOST:PORT", type=options.Parsed("host:port", TcpAddress.parse))
 @click.option("-n", "--namespace", default=ARMNN_SOCKET[1:], metavar="NAME", help="The abstract socket to listen on.")
 @click.option(
-    "--buffer", type=click.IntRange(1), metavar="MB", help="The most to hold while the network stalls.  [default: 128]"
+    "--buffer",
+    type=click.IntRange(1, 2000),
+    default=128,
+    metavar="MB",
+    help="The most to hold for a client while the network stalls.",
 )
-@click.option("--print-script", is_flag=True, help="Print the relay as one file that needs only Python 3.7.")
-def relay(server: TcpAddress | None, namespace: str, buffer: int | None, print_script: bool) -> int:
-    """Accept Arm NN here, and forward it to `serve --tcp` elsewhere."""
-    if print_script:
-        click.echo((Path(__file__).parent.parent / "device" / "relay.py").read_text(encoding="utf-8"), nl=False)
-        return 0
-    if server is None:
-        raise UsageError("name the server as HOST:PORT, or pass --print-script")
+def relay(server: TcpAddress, namespace: str, buffer: int) -> ExitStatus:
+    """Accept Arm NN here, and forward it to `serve --tcp`, or another server, elsewhere."""
     runtime.prepare()
-    from gatord_py.device import relay as script
+    import asyncio
 
-    return script.run(server.host, server.port, namespace, buffer or script.DEFAULT_BUFFER_MB)
+    from gatord_py.launch.board.relay import relay as forward
+    from gatord_py.views.logs import start_logging
+
+    start_logging("brief")
+    return asyncio.run(forward(server, UnixAddress(f"@{namespace}"), buffer * 1_000_000))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gatord_py.analysis.report.explanations import START_WITH_LIBRARY, SWITCH_ON, why_no_inferences
+from gatord_py.errors import ExitStatus
 from gatord_py.model import Stream
 from gatord_py.wire.well_known import RUNTIME_CATEGORY
 
@@ -24,16 +25,22 @@ class Outcome:
     interrupted: bool = False
     timed_out: bool = False
     left_running: dict[int, str] = field(default_factory=dict)  # its processes that outlived it, in words by pid
+    link_lost: str | None = None  # why a board could not be followed to the command's end
+    out_of_reach: str | None = None  # why the library cannot reach the command, where that is known
     strangers: list[str] = field(default_factory=list)  # clients that were turned away
 
     @property
     def status(self) -> int:
         """As a shell gives it."""
+        if self.link_lost:
+            return ExitStatus.BAD_INPUT
         return self.returncode if self.returncode >= 0 else _SHELL_SIGNAL_BASE - self.returncode
 
     @property
     def ending(self) -> str:
         """Words to follow the command's name."""
+        if self.link_lost:
+            return f"was given up, because {self.link_lost}"
         name = {each.value: each.name for each in signal.Signals}.get(self.status - _SHELL_SIGNAL_BASE)
         if self.returncode < 0:
             return f"was killed by {name or f'signal {-self.returncode}'}"
@@ -68,6 +75,10 @@ def remarks(outcome: Outcome, streams: Sequence[Stream]) -> list[str]:
 def why_no_report(outcome: Outcome, streams: Sequence[Stream]) -> str:
     """For a capture that has no inference."""
     connected = any(stream.metadata for stream in streams)
+    if outcome.link_lost:
+        return f"The command {outcome.ending}. No whole inference had arrived."
+    if outcome.out_of_reach and not connected and not outcome.status:
+        return f"Nobody connected: {outcome.out_of_reach}, so it must ask for profiling itself.\n{SWITCH_ON}"
     if outcome.strangers and not connected:
         return (
             f"None of the command's own processes connected, and it {outcome.ending}. "

@@ -1,8 +1,7 @@
-"""Finding the preloaded library, and handing it to a command. `hatch_build.py` builds it from `library/`."""
+"""Finding the preloaded library and the agent. `hatch_build.py` builds them from `library/` and `agent/`."""
 
 import os
 import shutil
-import struct
 import sys
 from pathlib import Path
 
@@ -19,20 +18,33 @@ def architecture_of(program: str | os.PathLike[str]) -> str | None:
     """None for a script, or for a machine that there is no library for."""
     try:
         with Path(program).open("rb") as file:
-            magic, machine = struct.unpack("<4s14xH", file.read(20))
-    except (OSError, struct.error):
+            return architecture_in(file.read(20))
+    except OSError:
         return None
-    return _MACHINES.get(machine) if magic == b"\x7fELF" else None
+
+
+def architecture_in(start: bytes) -> str | None:
+    """From a program's first bytes."""
+    return _MACHINES.get(int.from_bytes(start[18:20], "little")) if start.startswith(b"\x7fELF") else None
+
+
+def agent_path(architecture: str | None = None) -> Path:
+    return _built("the agent", "gatord-py-agent-{}", architecture)
+
+
+def _built(what: str, file_name: str, architecture: str | None) -> Path:
+    architecture = architecture or architecture_of(sys.executable)
+    if architecture is None:
+        raise UsageError(f"{what} is built only for {', '.join(ARCHITECTURES)}")
+    product = Path(__file__).absolute().with_name(file_name.format(architecture))
+    if not product.exists():
+        raise UsageError(f"{product} is missing; install gatord-py again with pip, which builds it")
+    return product
 
 
 def library_path(architecture: str | None = None) -> Path:
     """By default for this Python's architecture, which on a board with a 32-bit system is not the kernel's."""
-    architecture = architecture or architecture_of(sys.executable)
-    if architecture is None:
-        raise UsageError(f"the preloaded library is built only for {', '.join(ARCHITECTURES)}")
-    library = Path(__file__).absolute().with_name(f"libgatord-py-{architecture}.so")
-    if not library.exists():
-        raise UsageError(f"{library} is missing; install gatord-py again with pip, which builds it")
+    library = _built("the preloaded library", "libgatord-py-{}.so", architecture)
     return _cached_copy(library) if _SEPARATORS & set(str(library)) else library
 
 
@@ -51,7 +63,12 @@ def _cached_copy(library: Path) -> Path:
 def with_library(environment: dict[str, str], program: str, timeline: bool | None = True) -> dict[str, str]:
     """The environment in which `program` gets the library. A `timeline` of None is the application's choice."""
     library = library_path(architecture_of(shutil.which(program, path=environment.get("PATH")) or program))
-    return environment | {
+    return environment | library_variables(environment, str(library), timeline)
+
+
+def library_variables(environment: dict[str, str], library: str, timeline: bool | None) -> dict[str, str]:
+    """What to add to an environment, here or on a board."""
+    return {
         # The user's libraries stay first, as a sanitiser's or an allocator's must.
         "LD_PRELOAD": f"{environment.get('LD_PRELOAD', '')}:{library}".lstrip(":"),
         # The library says this too, but a program can overrule that with defaults of its own.

@@ -67,19 +67,19 @@ class Server:
         commands: Sequence[Step] | None = None,
         retention: Retention = LIVE,
         admit: Callable[[Peer], bool] | None = None,
-        listeners: Sequence[Listener] = (),
+        listeners: Sequence[Listener] | None = None,
     ) -> None:
         sockets = [socket] if isinstance(socket, str | os.PathLike) else list(socket)
         ports = [tcp] if isinstance(tcp, str | int) else list(tcp)
         self._to_bind: list[Address] = [UnixAddress(os.fspath(name)) for name in sockets]
         self._to_bind += [TcpAddress.parse(str(port)) for port in ports]
-        if not self._to_bind and not listeners:
+        if not self._to_bind and listeners is None:
             self._to_bind.append(UnixAddress())
         patterns = None if counters is None else patterns_of(counters)
         self.model = Model(retention)
         policy = Policy(patterns, period_in_microseconds(period), timeline, commands)
         self._shared = Shared(self.model, policy, ArmnnSource(self.model), HostSource(sampling=host))
-        self._output, self._admit, self._listeners = output, admit, list(listeners)
+        self._output, self._admit, self._listeners = output, admit, list(listeners or ())
         self._recorder: Recorder | None = None
         self._arrivals: deque[Session] = deque()  # accepted, and on their way from that thread to the loop
         self._sessions: dict[Session, asyncio.Task[None]] = {}
@@ -107,6 +107,10 @@ class Server:
     def on(self, kind: type[T], handler: Callable[[Connection, T], Awaitable[None]]) -> None:
         """Call an async handler with each packet or event of this class, after the model has it."""
         self._shared.subscribers.add(kind, handler)
+
+    def adopt(self, client: socket.socket, peer: Peer) -> None:
+        """Serve a client whose stream reaches this socket by another way than a listener, as a board's does."""
+        self._acceptor.adopt(client, peer)
 
     async def wait_for(self, condition: Callable[[Model], T], timeout: float | None = 10.0) -> T:
         """Wait until `condition(model)` is true, and return its value."""

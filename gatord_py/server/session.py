@@ -77,8 +77,13 @@ class Session:
 
     def _open(self) -> Connection:
         shared = self._shared
-        connection = self.connection = Connection(self.client, shared.source.open(self.client.info), shared.policy)
-        self._watch = shared.host.watch(connection.peer.pid, local=connection.peer.pid is not None)
+        peer, machine = self.client.peer, None
+        if peer.far:
+            machine = shared.model.machine(peer.far.machine.key)
+            machine.learn(peer.far.machine)
+        reader = shared.source.open(self.client.info, machine=machine)
+        connection = self.connection = Connection(self.client, reader, shared.policy)
+        self._watch = peer.far.watch if peer.far else shared.host.watch(peer.pid, local=peer.pid is not None)
 
         def sent(command: wire.Command) -> None:
             if shared.capture:
@@ -176,6 +181,8 @@ class Session:
             stream.error = stream.error or "decoding was cut short before the end of the stream"
         if self._watch:
             self._watch.close(stream)
+        if connection.peer.far:
+            stream.info.short = stream.info.short or connection.peer.far.why_short()
         connection.reader.close()
         if stream.error != earlier_error:
             self._report_fault(connection)

@@ -82,20 +82,6 @@ def test_the_server_runs_on_arm64_python(client, network):
     whole_network("c", 50)
 
 
-def test_the_relay_runs_on_armhf_python(client, network, serve):
-    daemon = serve("--tcp", "4000", "-o", "c", prefix=network.prefix)
-    command = [*python_on("armhf-23.08"), ROOT / "gatord_py/device/relay.py"]
-    relay = Daemon("127.0.0.1:4000", prefix=network.prefix, command=command)
-    try:
-        relay.wait_for_log("listening")
-        network.run(*client("armhf-23.08", "CpuRef", 50))
-        daemon.wait_for_log("left after")
-    finally:
-        assert relay.stop() == 0
-    daemon.stop()
-    whole_network("c", 50)
-
-
 REPORTS = """
 import json, sys, gatord_py
 print(json.dumps([gatord_py.open(path).report().to_dict() for path in sys.argv[1:]]))

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from gatord_py.capture.format import plain_data
 from gatord_py.errors import CaptureError
-from gatord_py.model import StreamInfo
+from gatord_py.model import Machine, StreamInfo
 
 FILE_NAME = "manifest.json"
 FORMAT = 3
@@ -52,8 +52,13 @@ class Manifest:
         from gatord_py.sources.host.machine_facts import this_machine  # reading a capture has no need of it
 
         machine = this_machine()
-        name, cpu_model = machine.name or platform.node(), machine.cpu_model or platform.machine()
-        return cls(dict(tags or {}), command, name, cpu_model, machine.governor, created=time.time())
+        machine.name, machine.cpu_model = machine.name or platform.node(), machine.cpu_model or platform.machine()
+        return cls.of(machine, tags, command)
+
+    @classmethod
+    def of(cls, machine: Machine, tags: dict[str, str] | None, command: list[str] | None) -> "Manifest":
+        """A manifest for a capture made now, of that machine."""
+        return cls(dict(tags or {}), command, machine.name, machine.cpu_model, machine.governor, created=time.time())
 
     @classmethod
     def parse(cls, text: bytes, path: Path) -> "Manifest":

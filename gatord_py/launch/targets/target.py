@@ -81,6 +81,10 @@ class Target(ABC):
         """Enter a context, and leave it when this target is left."""
         return self._cleanup.enter_context(context)
 
+    def working_folder(self, folder: str | None, uploads: Sequence[Path]) -> str | None:
+        """Where commands are to run, once these files of ours are in it. This machine has them already."""
+        return folder
+
     def pythons(self) -> list[str]:
         """Those that might hold a runner for bare models."""
         return [path for name in ("python3", "python3.[0-9]", "python3.[0-9][0-9]") for path in self.programs(name)]

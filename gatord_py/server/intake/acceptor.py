@@ -55,6 +55,16 @@ class Acceptor:
                 if not self._accept(listener):
                     break
 
+    def adopt(self, client: socket.socket, peer: Peer) -> None:
+        """From any thread: take one who came by another way. It is closed if there is no room."""
+        with self._accepting:
+            if self._places.acquire(blocking=False):
+                close_in_forked_children(client)
+                self._accepted(client, peer)
+            else:
+                self._say_full(f"the limit of {self._capacity} clients is reached")
+                client.close()
+
     def stop(self) -> None:
         """Accept no one who connects after this. Those for whom there is no room are left to the socket holder."""
         self._stopping = True

@@ -11,6 +11,7 @@ from pathlib import Path
 from gatord_py.address import Address, TcpAddress, UnixAddress
 from gatord_py.errors import ListenError
 from gatord_py.frozen import frozen
+from gatord_py.server.intake.far_client import FarClient
 from gatord_py.server.intake.socket_lookup import listener_of
 from gatord_py.server.process_wide import close_in_forked_children
 
@@ -24,6 +25,7 @@ class Peer:
 
     name: str
     pid: int | None = None
+    far: FarClient | None = None  # if it is on a board
 
     @classmethod
     def of(cls, client: socket.socket, address: object) -> "Peer":

@@ -1,10 +1,8 @@
-import ast
 import json
 import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,41 +10,21 @@ import pytest
 
 from tests import synthetic
 from tests.packets import ACK, DISABLE, is_drained, selection
-from tests.support import (
-    GATORD,
-    Daemon,
-    Network,
-    cli,
-    connect,
-    eventually,
-    free_port,
-    need,
-    need_root,
-    report,
-    socket_name,
-)
+from tests.support import GATORD, Daemon, Network, connect, eventually, free_port, need, need_root, report, socket_name
 
 
 @pytest.fixture
 def relay():
-    """Starts the printed script, with none of the project or its dependencies within reach."""
-    Path("relay.py").write_text(cli("relay", "--print-script").stdout)
     started = []
 
-    def start(*arguments, command=(sys.executable, "-I", "-S", "relay.py"), **options):
-        started.append(Daemon(*arguments, command=command, **options))
+    def start(*arguments, **options):
+        started.append(Daemon(*arguments, command=(GATORD, "relay"), **options))
         started[-1].wait_for_log("listening on")
         return started[-1]
 
     yield start
     for each in started:
         each.stop(signal.SIGKILL)
-
-
-def test_the_script_is_python_3_7():
-    script = ast.parse(cli("relay", "--print-script").stdout, feature_version=(3, 7))
-    imported = {alias.name for node in ast.walk(script) if isinstance(node, ast.Import) for alias in node.names}
-    assert {"socket"} < imported <= sys.stdlib_module_names
 
 
 def test_real_arm_nn_across_two_namespaces_loses_nothing_in_a_2_s_stall(chain_app, network, serve, relay):
@@ -80,7 +58,7 @@ def test_real_arm_nn_across_two_namespaces_loses_nothing_in_a_2_s_stall(chain_ap
 @pytest.mark.parametrize("victim", ["relay", "server"])
 def test_the_application_outlives_either_end(chain_app, network, serve, relay, victim, number):
     daemon = serve("--tcp", "7000", prefix=network.prefix)
-    forwarder = relay("7000", prefix=network.prefix, command=(GATORD, "relay"))
+    forwarder = relay("7000", prefix=network.prefix)
     app = network.start(chain_app, "runs=400")
     daemon.wait_for_log("connected")
     (forwarder if victim == "relay" else daemon).stop(number)
@@ -105,53 +83,6 @@ def test_commands_go_whole_and_overflow_is_dropped_as_whole_packets_and_counted(
     forwarder.wait_for_log(f"forwarded {len(arrived)} bytes, dropped {len(data) - len(arrived)}")
     assert len(arrived) < len(data) and set(synthetic.split(arrived)) <= set(synthetic.split(data))
     assert forwarder.stop() == 1
-
-
-# Each runs the relay in a Python that has been changed in one way.
-WITH_64_BIT_TIME = """
-import errno, runpy, socket, struct
-def setsockopt(self, level, option, value, real=socket.socket.setsockopt):
-    if option == socket.SO_RCVTIMEO and level == socket.SOL_SOCKET and len(value) < 16:
-        raise OSError(errno.EINVAL, "Invalid argument")
-    real(self, level, option, value)
-socket.socket.setsockopt = setsockopt
-struct.pack = lambda layout, *values, real=struct.pack: real(layout.replace("l", "i"), *values)
-runpy.run_path("relay.py", run_name="__main__")
-"""
-WITH_A_FAILING_READ = """
-import runpy, socket
-socket.socket.recv = lambda *_: 1 // 0
-runpy.run_path("relay.py", run_name="__main__")
-"""
-WITH_NO_THREADS = """
-import runpy, threading
-def refuse(_):
-    raise RuntimeError("can't start new thread")
-threading.Thread.start = refuse
-runpy.run_path("relay.py", run_name="__main__")
-"""
-
-
-def test_a_32_bit_system_with_64_bit_time_is_forwarded(relay):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(60)
-        name, port = socket_name(), listener.getsockname()[1]
-        forwarder = relay(port, "-n", name[1:], command=(sys.executable, "-c", WITH_64_BIT_TIME))
-        with connect(name) as client:
-            client.sendall(synthetic.metadata())
-            with listener.accept()[0] as server:
-                assert server.recv(1000) == synthetic.metadata()
-    assert forwarder.stop() == 0
-
-
-@pytest.mark.parametrize("python", [WITH_A_FAILING_READ, WITH_NO_THREADS], ids=["in a thread", "starting one"])
-def test_a_dead_thread_is_an_error_and_its_client_is_unharmed(relay, python):
-    forwarder = relay(free_port(), "-n", (name := socket_name())[1:], command=(sys.executable, "-c", python))
-    with connect(name) as client:
-        client.sendall(synthetic.metadata())
-        forwarder.wait_for_log("a thread of the relay failed")
-        assert is_drained(client)
-        assert forwarder.stop() == 1
 
 
 def test_clients_that_are_still_queued_survive_the_stop(relay):
