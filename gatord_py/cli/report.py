@@ -99,7 +99,7 @@ def show_report(
         else:
             files.write_result(output, form, report_document(result, query, wide=form == "markdown"), result.to_dict)
 
-    if not any(network.inferences.count for network in result.networks):
+    if not any(network.inferences.count for network in result.workloads):
         if capture.model.inference_count:
             raise NoDataError("No inference is left by these options.")
         if not (counters_suffice and result.counters):

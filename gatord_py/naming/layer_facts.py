@@ -17,6 +17,8 @@ class NamedLayers:
         self.names = read_layers(layers)
         self.pieces = [_indexed_pieces(name) for name in self.names]
         self.indices = {piece.index for pieces in self.pieces for piece in pieces}
+        # A model with float16 weights begins with operators that become constants.
+        self.mentioned = {piece.index for name in self.names for piece in name.operators} - {None}
         self.delegated = any(piece.subgraph is None for pieces in self.pieces for piece in pieces)
         # Such a layer may do the work of any number of operators, as one that an NPU has compiled does.
         self.has_opaque_layer = any(name.op in (OTHER, "PreCompiled") for name in self.names)

@@ -158,8 +158,10 @@ class LayerName:
 
 
 @lru_cache(maxsize=16_384)
-def read_name(name: str) -> LayerName:
+def read_name(name: str, backend: str | None = None) -> LayerName:
     """From the name alone. `read_layers` knows more."""
+    if backend in (TFLITE, XNNPACK) and not _PARTITION.fullmatch(name):
+        return _from_tflite(name)
     if len(name) > _LONGEST_READ:
         return _single(Operator(CONSTANT, name, "constant") if name.startswith("Constant:") else Operator(OTHER, name))
     if found := _COPY.fullmatch(name):
@@ -185,7 +187,7 @@ def read_name(name: str) -> LayerName:
 
 def read_layers(layers: Sequence[Layer]) -> list[LayerName]:
     """A network's names, by layer index, with what its graph adds: inputs, outputs and stand-alone activations."""
-    names = [_from_tflite(each.name) if each.backend in (TFLITE, XNNPACK) else read_name(each.name) for each in layers]
+    names = [read_name(layer.name, layer.backend) for layer in layers]
     producers = {source for layer in layers for source in layer.inputs}
     taken = {each.index for name in names for each in name.operators if each.role == "operator"}
     parsed = any(name.main.subgraph is not None or name.raw.startswith("Constant:") for name in names)
@@ -210,11 +212,8 @@ def partition_name(operators: Sequence[int]) -> str:
     return f"partition of {len(operators)} from operator {min(operators, default=0)}"
 
 
-@lru_cache(maxsize=16_384)
 def _from_tflite(name: str) -> LayerName:
     """Only its backend tells such a name from a tensor's."""
-    if _PARTITION.fullmatch(name):
-        return read_name(name)
     if len(name) > _LONGEST_READ or not (found := _TFLITE.fullmatch(name)):
         return _single(Operator(name.partition(" (")[0].replace(" ", ""), name, "inner"))
     kind, index, activation = found[1], int(found[2]), found[3]

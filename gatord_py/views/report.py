@@ -7,6 +7,7 @@ from gatord_py.analysis.report.figures.counters import CounterReport
 from gatord_py.analysis.report.finding import percent, with_and
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.query import Query
+from gatord_py.model.facts import shape_text
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration, format_number
 from gatord_py.views import overview
@@ -17,6 +18,7 @@ from gatord_py.views.report_table import compact, layer_table
 
 _MOST_REMARKS = 10
 _MOST_NETWORKS = 20
+_MOST_SHAPES = 3
 _MOST_COUNTERS = 30
 _NOTABLE_PAUSES = 0.1
 
@@ -65,13 +67,24 @@ def _numbers(numbers: Sequence[int]) -> str:
     return with_and(list(map(str, numbers)))
 
 
+def _what_a_frame_is(frame: FrameReport) -> str:
+    networks = f"network{'s' * (len(frame.networks) > 1)} {_numbers(frame.networks)}" if frame.networks else ""
+    if frame.estimated:
+        return f"A frame is taken to be one pass through {networks}, which a thread runs in turn."
+    shapes = list(map(shape_text, frame.input_shapes or ()))
+    text = "A frame is one invoke in TFLite"
+    if 0 < len(shapes) <= _MOST_SHAPES:
+        text += f", on {with_and(shapes)}"
+    return f"{text}, with Arm NN's {networks}." if networks else f"{text}."
+
+
 def summary_lines(network: NetworkReport) -> list[str]:
     stats, lines, noun = network.inferences, [], "inference"
     if not stats.count:
         return ["No complete inference to report."]
     if isinstance(network, FrameReport):
         noun = "frame"
-        lines.append(f"A frame is one pass through networks {_numbers(network.networks)}, which a thread runs in turn.")
+        lines.append(_what_a_frame_is(network))
     keys = ("median", "mean", "p90", "p99", "max")
     figures = ", ".join(f"{key} {compact(getattr(stats, f'{key}_ns'))}" for key in keys)
     lines.append(f"Latency: {figures if stats.count > 1 else compact(stats.median_ns)}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from gatord_py.analysis.report.build import Report
+from gatord_py.analysis.report.network_report import FrameReport
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.columns import COLUMNS, Column, Unit, known_columns, main_columns
 from gatord_py.analysis.report.tables.rows import Row
@@ -118,8 +119,15 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def _in_no_network(frame: FrameReport) -> list[Row]:
+    if not frame.networks:
+        return frame.rows
+    own = set(frame.tflite_layers)
+    return [*(row for row in frame.layers if row.index in own), frame.outside]
+
+
 def write_csv(report: Report, out: IO[str], query: Query | None = None) -> None:
-    """Each network's rows, and for each frame the one row that is in none of them."""
+    """Each network's rows, and for each frame the rows that are in none of them."""
     by_field = {column.field: column for column in COLUMNS.values()}
     chosen = [column.field for column in query.chosen_columns] if query else []
     fields = ["kind", "name", *chosen] if chosen else list(dict.fromkeys([*_FIRST_IN_CSV.split(), *by_field]))
@@ -133,7 +141,8 @@ def write_csv(report: Report, out: IO[str], query: Query | None = None) -> None:
 
     frame_of = {number: frame.number for frame in report.frames for number in frame.networks}
     rows = [(each.number, row, frame_of.get(each.number)) for each in report.networks for row in each.rows]
+    of_frames = [(None, row, each.number) for each in report.frames for row in _in_no_network(each)]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(("network", *fields, "frame"))
-    for network, row, frame in (*rows, *((None, each.outside, each.number) for each in report.frames)):
+    for network, row, frame in (*rows, *of_frames):
         writer.writerow((network, *(value(row, field) for field in fields), frame))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from gatord_py.analysis.report.frames.cycles import title_of
 from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first_result
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.tables.columns import FIGURES
+from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream
-from gatord_py.naming.layer_names import read_name
+from gatord_py.naming.layer_names import TFLITE, XNNPACK, read_name
 from gatord_py.text import matches, nearest, plural
 from gatord_py.units import format_duration, format_number, format_size
 
-_KNOWN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc", "GpuFsa", "TosaRef", "EthosNAcc", "SampleDynamic")
+_KNOWN_BACKENDS = ("CpuRef", "CpuAcc", "GpuAcc", "GpuFsa", "TosaRef", "EthosNAcc", "SampleDynamic", TFLITE, XNNPACK)
 
 
 @frozen
@@ -51,7 +53,7 @@ class Check(JsonResult):
 
 def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: str | None = None) -> Check:
     notes = flaws(streams, "The capture")
-    networks = [network for network in report.networks if network.inferences.count]
+    networks = holders_of_layers(report)
     only_counters = all(rule.kind == "counter" for rule in budgets.rules) and not budgets.forbidden_backends
     if not networks and not (only_counters and budgets.min_inferences is None and report.counters):
         return Check(SCHEMA, [], ["The capture has no complete inference"], notes, window)
@@ -60,12 +62,10 @@ def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: s
     if (least := budgets.min_inferences) is not None:
         for network in networks:
             count = network.inferences.count + network.warmup
-            results.append(
-                Result(f"network {network.number}", "inferences", f"{count:,}", f">= {least:,}", count >= least)
-            )
+            results.append(Result(_title(network), "inferences", f"{count:,}", f">= {least:,}", count >= least))
             if count < least:
                 reasons.append(
-                    f"Network {network.number} ran {plural(count, 'inference')}, and min_inferences is {least:,}"
+                    f"{_title(network).capitalize()} ran {plural(count, 'inference')}, and min_inferences is {least:,}"
                 )
     results += _backends(networks, budgets.forbidden_backends)
     for rule in budgets.rules:
@@ -82,6 +82,15 @@ def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: s
     return Check(SCHEMA, results, reasons, notes, window)
 
 
+def holders_of_layers(report: Report) -> list[NetworkReport]:
+    """Each network that ran, and then each frame that has layers of TFLite's, with only those."""
+    holders = [network for network in report.networks if network.inferences.count]
+    for frame in report.frames:
+        if own := set(frame.tflite_layers):
+            holders.append(replace(frame, layers=[row for row in frame.layers if row.index in own]))
+    return holders
+
+
 def _backends(networks: list[NetworkReport], forbidden: list[str]) -> Iterator[Result]:
     used = {row.backend for network in networks for row in network.layers if row.backend}
     for backend in forbidden:
@@ -92,7 +101,7 @@ def _backends(networks: list[NetworkReport], forbidden: list[str]) -> Iterator[R
         for network in networks:
             names = [row.label for row in network.layers if matches(row.backend or "", backend)]
             found = f"{len(names):,} ({', '.join(names[:3])}{', …' if names[3:] else ''})" if names else "0"
-            yield Result(f"network {network.number}", f"layers on {backend}", found, "<= 0", not names)
+            yield Result(_title(network), f"layers on {backend}", found, "<= 0", not names)
 
 
 Subjects = Iterator[tuple[str, dict[str, float | None]]]  # everything that a rule names, with its figures
@@ -123,7 +132,7 @@ def _counters(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
 
 def _named_networks(rule: Rule, report: Report) -> list[NetworkReport]:
     if rule.network is None:
-        return [network for network in report.networks if network.inferences.count]
+        return holders_of_layers(report)
     if not 1 <= rule.network <= len(report.networks):
         has = plural(len(report.networks), "network")
         raise UsageError(f"there is no network {rule.network}: the capture has {has}")
@@ -131,7 +140,7 @@ def _named_networks(rule: Rule, report: Report) -> list[NetworkReport]:
 
 
 def is_split_model(frame: FrameReport) -> bool:
-    return any(read_name(row.name).main.index is not None for row in frame.layers)
+    return not frame.estimated or any(read_name(row.name).main.index is not None for row in frame.layers)
 
 
 def _networks(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
@@ -144,7 +153,8 @@ def _networks(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
         # The networks of other frames may be separate models, so a rule may single one out.
         frames = [frame for frame in report.frames if rule.network is None or is_split_model(frame)]
         frame_of = {number: frame for frame in frames for number in frame.networks}
-        judged = [frame_of.get(network.number, network) for network in _named_networks(rule, report)]
+        named = _named_networks(rule, report)
+        judged = [each if isinstance(each, FrameReport) else frame_of.get(each.number, each) for each in named]
     for title, network in {_title(each): each for each in judged}.items():
         yield (
             title,
@@ -152,13 +162,17 @@ def _networks(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
         )
 
 
+def names_layer(pattern: str, row: Row) -> bool:
+    return read_name(row.name, row.backend).matches(pattern) or matches(row.label, pattern)
+
+
 def _layers(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
     rows = [(network, row) for network in _named_networks(rule, report) for row in network.layers]
-    found = [(n, row) for n, row in rows if read_name(row.name).matches(rule.match) or matches(row.label, rule.match)]
+    found = [(network, row) for network, row in rows if names_layer(rule.match, row)]
     if not found:
         raise UsageError(f"no layer matches {rule.match!r}{nearest(rule.match, [row.label for _, row in rows])}")
     for network, row in found:
-        place = f", network {network.number}" if report.networks[1:] else ""
+        place = f", {_title(network)}" if report.networks[1:] or report.frames[1:] else ""
         yield f"layer {row.label}{place}", {key: column.value(row) for key, column in FIGURES.items()}
 
 

@@ -13,6 +13,7 @@ from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
 from gatord_py.analysis.report.build import SCHEMA
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.figures.processes import machines_of
+from gatord_py.analysis.report.frames.caveats import is_unseen_partition
 from gatord_py.analysis.report.frames.cycles import Frame, title_of, workloads_of
 from gatord_py.analysis.report.machine.summary import disturbance
 from gatord_py.analysis.report.query import Query
@@ -57,7 +58,8 @@ class _Evidence:
 
     def __init__(self, name: str, side: Side, warmup: int) -> None:
         self.name, self.streams = name, side.streams
-        self.groups = [group for group in workloads_of(groups_of(side.streams, Query(warmup=warmup))) if len(group)]
+        self._networks = groups_of(side.streams, Query(warmup=warmup))
+        self.groups = list(filter(len, workloads_of(self._networks)))
         runs = [run for group in self.groups for run in group.runs]
         self.disturbed = {_process(run): how for run in runs if (how := disturbance(run))}
         self.run_count = len(set(map(_process, runs)))
@@ -66,6 +68,13 @@ class _Evidence:
     @property
     def has_enough_quiet_runs(self) -> bool:
         return self.run_count - len(self.disturbed) >= _ENOUGH_QUIET_RUNS
+
+    def forget_invokes(self) -> bool:
+        """Keep only what a capture without TFLite's own times has. Returns whether that is less than it had."""
+        holders = {group.outer for group in self.groups if isinstance(group, Frame) and group.outer and group.parts}
+        if holders:
+            self.groups = list(filter(len, workloads_of([each for each in self._networks if each not in holders])))
+        return bool(holders)
 
     def figures(self, group: NetworkGroup, quiet_only: bool) -> RunFigures:
         runs = [run for run in group.runs if not (quiet_only and _process(run) in self.disturbed)] or group.runs
@@ -82,6 +91,12 @@ def _title(group: NetworkGroup) -> str:
 
 def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     sides = before, after = _Evidence("base", base, criteria.warmup), _Evidence("new", new, criteria.warmup)
+    narrowed = [
+        f"The {other.name} capture lacks TFLite's own times, so only Arm NN's part of each model is judged. "
+        "Record it again to have whole invokes judged."
+        for side, other in (sides, sides[::-1])
+        if any(map(is_unseen_partition, other.groups)) and side.forget_invokes()
+    ]
     pairs = match_networks(before.groups, after.groups)
     # A program can disturb itself, in every run. So runs are left out only if both sides have enough others.
     quiet_only = all(side.has_enough_quiet_runs for side in sides)
@@ -97,6 +112,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     verdict = CANNOT_TELL if unusable else _verdict(networks, in_doubt=bool(doubts))
 
     notes = [flaw for side in sides for flaw in flaws(side.streams, f"The {side.name} capture")]
+    notes += narrowed
     notes += _disturbance_notes(sides, quiet_only)
     notes += [f"{_title(each)} is new, and is not judged." for each in unmatched_new]
     notes += _method_notes(pairs, networks, criteria)
@@ -118,7 +134,7 @@ def _unmatched(sides: Sequence[_Evidence], pairs: list[Pair]) -> list[list[Netwo
     paired = {group for pair in pairs for group in pair}
 
     def is_matched(group: NetworkGroup) -> bool:
-        return group in paired or (isinstance(group, Frame) and paired.issuperset(group.parts))
+        return group in paired or (isinstance(group, Frame) and paired.issuperset(group.members))
 
     return [[group for group in side.groups if pairs and not is_matched(group)] for side in sides]
 
@@ -187,6 +203,8 @@ def _method_notes(pairs: list[Pair], networks: list[NetworkChange], criteria: Cr
     groups = [group for pair in pairs for group in pair]
     if any(not_their_own_times(group.layers, group.names) for group in groups):
         yield f"{GPU_BACKEND} layers have only enqueue times, so they and the copies get no verdict."
+    if any(is_unseen_partition(base) and is_unseen_partition(new) for base, new in pairs):
+        yield "TFLite itself was not timed, so what the delegate left to it is only estimated, from the pauses."
     if any(group.inferences("unattributed").any() for group in groups):
         yield "Some time is unattributed; it counts in the latency but in no layer."
 

@@ -62,11 +62,12 @@ class NetworkChange:
     cycle: Change | None = None  # from one start to the next; only if work moved into or out of Arm NN
     outside: Change | None = None  # between the networks of a frame
     layers: list[Change] = field(default_factory=list)  # the biggest contribution first
+    is_frame: bool = False
     explanation: str | None = None  # of a verdict that the latency alone does not explain
 
     @property
     def title(self) -> str:
-        return title_of(self.number, is_frame=len(self.networks) > 1)
+        return title_of(self.number, is_frame=self.is_frame)
 
     @property
     def latencies(self) -> list[Change]:

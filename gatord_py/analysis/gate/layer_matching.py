@@ -54,7 +54,8 @@ def match_layers(
         pairs = [(position, position) for position in range(len(old_steps))]
     else:
         pairs = _with_leftovers(old_steps, new_steps, _align(old_steps, new_steps))
-        if not _is_same_model(old_steps, new_steps, pairs):
+        same_file = base.subgraph and new.subgraph and base.subgraph.checksums == new.subgraph.checksums
+        if not (same_file or _is_same_model(old_steps, new_steps, pairs)):
             return None
     return _connected(old_steps, new_steps, pairs)
 

@@ -7,12 +7,14 @@ from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar, Figure, judge
 from gatord_py.analysis.gate.layer_changes import layer_changes
 from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
 from gatord_py.analysis.gate.unseen_work import unseen_work
+from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.units import format_duration
 
 # The mean, the tail and the first inference are noisier than the median, so they must move further.
 _MEAN_THRESHOLD = 0.10
 _TAIL_THRESHOLD = 0.25
 _RISK_SHARE = 0.2  # of the median's risk, for each of the three
+_IN_DELEGATE = "in the delegate"
 _TAILS = ((200, 99), (10, 90))  # the inferences that each run needs, and the percentile that is then judged
 
 
@@ -31,6 +33,7 @@ def network_change(base: RunFigures, new: RunFigures, bar: Bar, warmup: int) -> 
         inference=_failing_if_slower(judge("inference", base.median, new.median, bar, "median latency")),
         outside=_outside(base, new, bar),
         layers=layers or [],
+        is_frame=isinstance(new.group, Frame),
     )
     result = _with_other_latencies(result, base, new, bar)
 
@@ -67,10 +70,10 @@ def _with_other_latencies(result: NetworkChange, base: RunFigures, new: RunFigur
 
 
 def _outside(base: RunFigures, new: RunFigures, bar: Bar) -> Change | None:
-    if not (base.outside or new.outside):
+    if not any(side.outside and any(side.outside.runs) for side in (base, new)):
         return None
     before, after = (side.outside or Figure([0.0] * len(side.runs), (0, 0)) for side in (base, new))
-    change = judge("outside", before, after, bar, "outside Arm NN")
+    change = judge("outside", before, after, bar, _IN_DELEGATE if new.group.subgraph else "outside Arm NN")
     return change if base.outside else replace(change, change=None, low=None, high=None)
 
 
@@ -91,8 +94,11 @@ def _blamed_on_outside(result: NetworkChange) -> str | None:
     outside, median = result.outside, result.inference
     if not (outside and median.fails and outside.change_ns >= median.change_ns / 2):
         return None
+    increase = format_duration(min(outside.change_ns, median.change_ns))
+    if outside.label == _IN_DELEGATE:
+        return f"Of the increase, {increase} is spent in the delegate itself, outside every operator"
     return (
-        f"Of the increase, {format_duration(min(outside.change_ns, median.change_ns))} is spent outside Arm NN, "
+        f"Of the increase, {increase} is spent outside Arm NN, "
         f"between the {len(result.networks)} networks that make up the frame"
     )
 

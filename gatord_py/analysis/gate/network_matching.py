@@ -15,10 +15,11 @@ Pair = tuple[NetworkGroup, NetworkGroup]
 
 
 def match_networks(base: list[NetworkGroup], new: list[NetworkGroup]) -> list[Pair]:
-    """Those with the same names pair first, in load order; then the likest; then the last two that are left."""
+    """The same subgraphs pair first, then those with the same names, in load order; then the likest; then the last."""
     pairs: list[Pair] = []
     base, new = _with_frames_undone(base, new), _with_frames_undone(new, base)
-    for rule in (_equal_by(_names), _equal_by(lambda group: frozenset(_kinds(group).items())), _likest, _last_two):
+    same_kinds = _equal_by(lambda group: frozenset(_kinds(group).items()))
+    for rule in (_equal_by(_subgraph), _equal_by(_names), same_kinds, _likest, _last_two):
         pairs += (found := rule(base, new))
         taken = {group for pair in found for group in pair}
         base, new = ([group for group in side if group not in taken] for side in (base, new))
@@ -30,11 +31,17 @@ def _with_frames_undone(groups: list[NetworkGroup], others: list[NetworkGroup]) 
     apart = {_names(other) for other in others}
     undone = []
     for group in groups:
-        if isinstance(group, Frame) and _names(group) not in apart and apart.issuperset(map(_names, group.parts)):
-            undone += group.parts
+        parts = group.parts if isinstance(group, Frame) and not group.subgraph else []
+        if parts and _names(group) not in apart and apart.issuperset(map(_names, parts)):
+            undone += parts
         else:
             undone.append(group)
     return undone
+
+
+def _subgraph(group: NetworkGroup) -> Hashable:
+    """The same on any backend. A network that is no subgraph is equal to no other."""
+    return repr((group.subgraph.checksums, group.subgraph.input_shapes)) if group.subgraph else group
 
 
 def _names(group: NetworkGroup) -> Hashable:

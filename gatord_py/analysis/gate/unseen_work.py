@@ -1,7 +1,7 @@
 """Work that has moved out of Arm NN's view, or into it.
 
-The TFLite delegate leaves an operator that it refuses to TFLite. If that is the model's first or last, the only
-trace is a longer pause between inferences. The latency then misleads, and the whole cycle is judged in its place.
+The TFLite delegate leaves an operator that it refuses to TFLite. Without the library, if that is the model's first or
+last, the only trace is a longer pause between inferences. The latency then misleads, and the whole cycle is judged.
 """
 
 from dataclasses import replace
@@ -12,6 +12,7 @@ from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import Bar, judge
 from gatord_py.analysis.gate.run_figures import RunFigures
 from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.frames.caveats import is_unseen_partition, subgraph_around
 from gatord_py.naming.layer_names import read_name
 from gatord_py.units import format_duration
 
@@ -29,7 +30,10 @@ def unseen_work(base: RunFigures, new: RunFigures, bar: Bar, result: NetworkChan
     """The verdict that takes the place of the one in `result`, if work has moved."""
     hid, hides = _may_hide_work(base.group), _may_hide_work(new.group)
     left, came = (_operators_were(verdict, result) for verdict in (REMOVED, ADDED))
-    if not (hid or hides or left):
+    if not (hid or hides or left) or (not (hid or hides) and (base.group.subgraph or new.group.subgraph)):
+        return None
+    # Where the library saw one side's operators, a longer pause with the same ones is the application's own.
+    if not (left or came) and not (is_unseen_partition(base.group) and is_unseen_partition(new.group)):
         return None
     if not (base.pause and new.pause and base.cycle and new.cycle):
         reason = "Other operators run in Arm NN, and there are too few inferences to see where the old ones' time went"
@@ -60,14 +64,22 @@ def unseen_work(base: RunFigures, new: RunFigures, bar: Bar, result: NetworkChan
 
 
 def _may_hide_work(group: NetworkGroup) -> bool:
-    """Whether the delegate runs it, and the model file, if there is one, shows operators that it refused."""
-    model = group.loads[0].network.source_model
-    return any(name.from_delegate for name in group.names) and (model is None or bool(model.left_to_tflite))
+    """Whether it is Arm NN's part of a model alone, and nothing shows that the delegate took every operator."""
+    load = group.loads[0]
+    if group.subgraph or not any(name.from_delegate for name in group.names):
+        return False
+    if subgraph := subgraph_around(load):
+        return bool(subgraph.refusals)
+    return load.network.source_model is None or bool(load.network.source_model.left_to_tflite)
 
 
 def _operators_were(verdict: str, result: NetworkChange) -> bool:
     """Whether any operator was added, or removed. The delegate drops reshapes at will, and that moves no work."""
-    names = [read_name(layer.name) for layer in result.layers if layer.verdict == verdict]
+    names = [
+        read_name(layer.name, layer.backend or layer.base_backend)
+        for layer in result.layers
+        if layer.verdict == verdict
+    ]
     return not result.same_model or any(
         name.computes and name.main.index is not None and name.op != "Reshape" for name in names
     )

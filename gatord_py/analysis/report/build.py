@@ -76,7 +76,9 @@ class Report(JsonResult):
     def workloads(self) -> list[NetworkReport]:
         """What the table shows: the frames, and then the networks that are in none."""
         framed = {number for frame in self.frames for number in frame.networks}
-        return [*self.frames, *(network for network in self.networks if network.number not in framed)]
+        measured = not all(frame.estimated for frame in self.frames)
+        others = [network for network in self.networks if network.number not in framed]
+        return [*self.frames, *(network for network in others if network.inferences.count or not measured)]
 
 
 def plain(value: Any) -> Any:
@@ -95,10 +97,11 @@ def plain(value: Any) -> Any:
 def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, per_stream: bool = True) -> Report:
     """Without `per_stream`, the streams' own `networks` are left empty, to save the work."""
     groups = selected_groups(streams, query)
-    pooled = [network_report(group, query) for group in groups]
+    of_armnn = [group for group in groups if not group.subgraph]  # a subgraph is reported as a frame
+    pooled = [network_report(group, query) for group in of_armnn]
     own = {
         load.network: report if len(group.loads) == 1 else network_report(group.of_loads([load]), query)
-        for group, report in zip(groups, pooled, strict=True)
+        for group, report in zip(of_armnn, pooled, strict=True)
         for load in (group.loads if per_stream else ())
     }
     reports = {stream: _stream(stream, [own[each] for each in stream.networks if each in own]) for stream in streams}

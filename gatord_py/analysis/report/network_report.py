@@ -11,6 +11,7 @@ from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject
 from gatord_py.analysis.report.findings import findings
+from gatord_py.analysis.report.frames.caveats import caveats
 from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.analysis.report.machine import cpu_layers
 from gatord_py.analysis.report.query import GROUPINGS, Query
@@ -23,8 +24,9 @@ from gatord_py.analysis.report.tables.layer_table import (
     run_spread,
     table_rows,
 )
-from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED, Row
+from gatord_py.analysis.report.tables.rows import BETWEEN, DELEGATE, OUTSIDE, UNATTRIBUTED, Row
 from gatord_py.frozen import frozen
+from gatord_py.model.facts import Shape
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.naming.releases import release_name
 
@@ -64,6 +66,9 @@ class FrameReport(NetworkReport):
     networks: list[int]
     latency: Stats  # the same as `inferences`
     outside: Row
+    estimated: bool  # guessed from the order in which networks ran, since TFLite's invokes were not timed
+    input_shapes: list[Shape] | None  # of the subgraph
+    tflite_layers: list[int]  # the `index` of each layer that is in none of its networks
 
 
 def frame_report(frame: Frame, query: Query) -> FrameReport:
@@ -71,8 +76,15 @@ def frame_report(frame: Frame, query: Query) -> FrameReport:
     assert outside
     if any(load.network.inferences.dropped for part in frame.parts for load in part.loads):
         report = replace(report, notes=[*report.notes, "These are the latest frames; older ones have left memory."])
-    numbers = [part.number for part in frame.parts]
-    return FrameReport(**vars(report), networks=numbers, latency=report.inferences, outside=outside)
+    return FrameReport(
+        **vars(report),
+        networks=[part.number for part in frame.parts],
+        latency=report.inferences,
+        outside=outside,
+        estimated=frame.subgraph is None,
+        input_shapes=frame.subgraph.input_shapes if frame.subgraph else None,
+        tflite_layers=[index for index, (member, _) in enumerate(frame.places) if member is frame.outer],
+    )
 
 
 def network_report(group: NetworkGroup, query: Query) -> NetworkReport:
@@ -93,8 +105,8 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
 
     between = replace(other(stats[BETWEEN_SLOT], BETWEEN, "between"), **cpu_layers.between_layers(group))
     unattributed = other(stats[UNATTRIBUTED_SLOT], UNATTRIBUTED, "unattributed")
-    outside = other(outside_stats, OUTSIDE, "outside") if outside_stats else None
-    others = [row for row in (unattributed if unattributed.total_ns else None, between, outside) if row]
+    outside = other(outside_stats, DELEGATE if group.subgraph else OUTSIDE, "outside") if outside_stats else None
+    others = [row for row in (unattributed, between, outside) if row and (row.total_ns or row is between)]
     layers = layer_rows(group, stats[LAYER_SLOT:], whole, LAYER_EXTRAS)
     wanted = [row for row in layers if query.wants(group.names[row.covers[0]])]
     first_ns = _first_inference(group.loads)
@@ -129,25 +141,20 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         edges=network.edges,
         rows=rows,
         findings=found,
-        notes=list(_notes(group, between, stats[LATENCY_SLOT], paused)),
+        notes=list(_notes(group, between, stats[LATENCY_SLOT])),
     )
     return report, outside
 
 
-def _notes(group: NetworkGroup, between: Row, latency: Stats, paused: float) -> Iterator[str]:
+def _notes(group: NetworkGroup, between: Row, latency: Stats) -> Iterator[str]:
     load, typical_share = group.loads[0], (between.median_ns or 0) / (latency.median_ns or 1)
     if min(between.share, typical_share) > _NOTABLE_OVERHEAD and not load.stream.staged:
         if any(layer.timed_by_kernels for layer in group.layers):
             yield "Between layers, no kernel was running: work was being enqueued, or stood in the GPU's queue."
         else:
-            share = f"{between.share:.0%}"
-            yield f"Times include Arm NN's instrumentation, which falls mostly between layers ({share} here)."
-    alone = len(load.stream.networks) == (len(group.parts) if isinstance(group, Frame) else 1)
-    if paused > 0.5 and alone and not load.network.source_model and any(name.from_delegate for name in group.names):
-        yield (
-            "If the delegate refused the model's first or last operator, TFLite runs it in the pauses, and it is not "
-            "in the latency. Give --model FILE to find out."
-        )
+            share, whose = f"{between.share:.0%}", "the" if group.subgraph else "Arm NN's"
+            yield f"Times include {whose} instrumentation, which falls mostly between layers ({share} here)."
+    yield from caveats(group)
 
 
 def _first_inference(loads: list[Load]) -> float | None:

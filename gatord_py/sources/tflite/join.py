@@ -91,11 +91,11 @@ def _loaded_models(stream: Stream) -> Iterator[_Parts]:
         if network in measured or (measured and not network.inference_count):
             continue
         layers = NamedLayers(network.layers)
-        if parts and not (layers.delegated and parts[-1][1].delegated and seen.isdisjoint(layers.indices)):
+        if parts and not (layers.delegated and parts[-1][1].delegated and seen.isdisjoint(layers.mentioned)):
             yield parts
             parts, seen = [], set()
         parts.append((network, layers))
-        seen |= layers.indices
+        seen |= layers.mentioned
     if parts:
         yield parts
 

@@ -11,6 +11,7 @@ from gatord_py.analysis.report.page_data.networks import layer_histograms, netwo
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.columns import COLUMNS
 from gatord_py.analysis.report.tables.rows import Row
+from gatord_py.naming.layer_names import XNNPACK
 from gatord_py.text import shortened
 from gatord_py.views.document import Document, Table
 from gatord_py.views.model_facts import described
@@ -24,7 +25,7 @@ _LONG_FACT = 32  # such facts go last, so that the short ones share a line
 
 
 def parts_of(group: NetworkGroup) -> list[NetworkGroup]:
-    return group.parts if isinstance(group, Frame) else [group]
+    return group.members if isinstance(group, Frame) else [group]
 
 
 def keys_of(group: NetworkGroup) -> list[str]:
@@ -42,11 +43,13 @@ def subject_view(
     others = [row for row in others if row.total_ns]
     detail = network_detail(group, axis, executions, [row.kind for row in others])
     noun = "Frame" if isinstance(group, Frame) else "Inference"
-    numbers = [str(part.number) for part in parts_of(group)]
+    numbers = [str(part.number) for part in parts_of(group) if not part.subgraph]
     return {
         "key": keys_of(group)[-1],
         "keys": keys_of(group),
-        "label": ("Networks " if numbers[1:] else "Network ") + shortened(", ".join(numbers), 24),
+        "label": f"Frame {group.number}"
+        if group.subgraph
+        else ("Networks " if numbers[1:] else "Network ") + shortened(", ".join(numbers), 24),
         "noun": noun,
         "heading": heading(report),
         "summary": summary_lines(report),
@@ -76,7 +79,8 @@ def _tables(group: NetworkGroup, report: NetworkReport, query: Query) -> dict[st
 
 def _layers(group: NetworkGroup, report: NetworkReport) -> list[dict[str, Any]]:
     rows = sorted(report.layers, key=lambda row: row.covers[0])
-    networks = [part.number for part in parts_of(group) for _ in part.layers]
+    members = [member for member, _ in group.places] if isinstance(group, Frame) else [group] * len(group.layers)
+    networks = [None if member.subgraph else member.number for member in members]
     return [
         {
             "name": row.label,
@@ -104,7 +108,7 @@ def _facts(row: Row) -> list[tuple[str, str]]:
     facts = described(row.facts) if row.facts else []
     facts += [(column.heading[0].upper() + column.heading[1:], cell(column, row)) for column in _FURTHER_COLUMNS]
     if row.name != row.label:
-        facts.append(("Name in Arm NN", row.name))
+        facts.append(("Full name" if row.backend == XNNPACK else "Name in Arm NN", row.name))
     return sorted(((label, text) for label, text in facts if text), key=lambda fact: len(fact[1]) > _LONG_FACT)
 
 

@@ -77,6 +77,18 @@ def test_two_split_models_by_turns_make_two_frames():
     assert cycles(by_turns([HEAD, TAIL, HEAD, TAIL], 20)) == [[1, 2], [3, 4]]
 
 
+def test_a_model_that_begins_by_unpacking_its_weights_is_not_the_rest_of_another():
+    assert cycles(by_turns([HEAD, ["Constant:0", "Constant:1", *TAIL]], 20)) == []
+
+
+def test_networks_that_were_not_loaded_in_a_row_are_not_partitions():
+    program = Program()
+    head, _, tail = (program.load(names) for names in (HEAD, ["other"], TAIL))
+    for _ in range(20):
+        program.infer(head, [10, 10]), program.infer(tail, [10, 10])
+    assert cycles(program) == []
+
+
 def test_one_invoke_of_a_split_model_is_a_frame():
     assert cycles(by_turns([HEAD, TAIL], 1)) == [[1, 2]]
 

@@ -112,9 +112,9 @@ def test_a_rate_says_when_it_counts_pauses():
     assert "526,000 a second counting the time between them, which is 47%" in shown(ran([[1000]] * 11))
 
 
-@pytest.mark.parametrize(("name", "hinted"), [("tail", True), ("kws", False), ("two-models", False)])
-def test_long_pauses_under_the_delegate_may_hide_an_operator(name, hinted):
-    assert ("If the delegate refused" in shown(f"delegate/{name}")) == hinted
+@pytest.mark.parametrize(("name", "hinted"), [("delegate/tail", True), ("delegate/split", True), ("kws-23.08", False)])
+def test_a_delegates_stream_without_tflites_times_is_marked_as_an_estimate(name, hinted):
+    assert ("This is an estimate" in shown(name)) == hinted
 
 
 def test_the_manual_has_every_column():

@@ -15,6 +15,7 @@ from gatord_py.analysis.report.figures.stats import Stats, stats_by_key
 from gatord_py.analysis.report.query import Query
 from gatord_py.model import Layer, Network, Stream
 from gatord_py.model.spans import SpanKind
+from gatord_py.model.subgraph import Subgraph
 from gatord_py.model.tables import EMPTY, NONE, Ints
 from gatord_py.naming.layer_names import LayerName, read_layers
 
@@ -114,6 +115,11 @@ class NetworkGroup:
     def __len__(self) -> int:
         return sum(map(len, self.loads))
 
+    @property
+    def subgraph(self) -> Subgraph | None:
+        """Only if its inferences are invokes of TFLite, as the library timed them."""
+        return self.loads[0].network.subgraph
+
     @cached_property
     def names(self) -> list[LayerName]:
         """What each layer's name says, by layer index."""
@@ -177,19 +183,35 @@ def origin_of(stream: Stream) -> int:
 
 
 def groups_of(streams: Iterable[Stream], query: Query) -> list[NetworkGroup]:
-    """The distinct networks, numbered in load order. Copies that a process holds side by side are distinct."""
+    """The distinct networks, numbered in load order. Copies that a process holds side by side are distinct.
+
+    TFLite's subgraphs come after all of Arm NN's networks.
+    """
     identities: dict[object, int] = {}
     loads, by_process = [], defaultdict(list)
     for stream in streams:
+        subgraphs = _subgraphs(stream)
         for network in stream.networks:
-            identity = identities.setdefault(_identity(stream, network), len(identities))
+            key = _identity(stream, network), subgraphs.get(network.number)
+            identity = identities.setdefault(key, len(identities))
             loads.append((identity, Load.of(stream, network, query)))
             by_process[stream.process].append((identity, stream, network))
     copies = {network: copy for each in by_process.values() for network, copy in copy_numbers(each).items()}
     pooled = defaultdict(list)
     for identity, load in loads:
         pooled[identity, copies[load.network]].append(load)
-    return [NetworkGroup(number, members) for number, members in enumerate(pooled.values(), 1)]
+    ordered = sorted(pooled.values(), key=lambda members: members[0].network.subgraph is not None)
+    return [NetworkGroup(number, members) for number, members in enumerate(ordered, 1)]
+
+
+def _subgraphs(stream: Stream) -> dict[int, str]:
+    """By the number of each subgraph and of its partitions: which operators it has, and at which size it ran."""
+    known: dict[int, str] = {}
+    for network in stream.networks:
+        if subgraph := network.subgraph:
+            numbers = network.number, *(partition.network for partition in subgraph.partitions)
+            known |= dict.fromkeys(numbers, repr((subgraph.checksums, subgraph.input_shapes)))
+    return known
 
 
 def _identity(stream: Stream, network: Network) -> object:

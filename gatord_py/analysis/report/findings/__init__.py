@@ -13,12 +13,14 @@ from gatord_py.analysis.report.findings import (
     model_types,
     outside,
     over_time,
+    refused,
 )
 from gatord_py.analysis.report.machine import findings as machine_findings
 
 # In the order shown: where the time goes, why, and then how it varies.
 FINDERS: list[Callable[[Subject], Iterable[Finding]]] = [
     outside.find,
+    refused.find,
     model_delegate.find,
     backends.find,
     gpu.find,

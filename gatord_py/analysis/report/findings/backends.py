@@ -6,7 +6,7 @@ from gatord_py.analysis.report.figures.backends import REFERENCE_BACKEND
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, share_of
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.gpu_layers import GPU_BACKEND
-from gatord_py.naming.layer_names import COPY
+from gatord_py.naming.layer_names import ARMNN, COPY, TFLITE, XNNPACK
 from gatord_py.text import plural
 
 # A layer falls back to a backend of lower rank. Any other backend is taken to be an accelerator.
@@ -18,10 +18,13 @@ def find(subject: Subject) -> Iterator[Finding]:
     names = subject.names
     # Inputs, outputs, constants and copies compute nothing, so their backend says nothing.
     working = [row for row in subject.layers if row.backend and row.op != COPY and names[row.covers[0]].computes]
+    everywhere = len(working)
+    working = [row for row in working if row.backend not in (TFLITE, XNNPACK, ARMNN)]  # `refused` speaks of these
     if {row.backend for row in working} == {REFERENCE_BACKEND}:
         yield Finding(
             "reference_backend",
-            f"Every layer ran on {REFERENCE_BACKEND}. That is Arm NN's reference backend, which is not optimised. "
+            f"Every layer{'' if len(working) == everywhere else ' that Arm NN took'} ran on {REFERENCE_BACKEND}. "
+            "That is Arm NN's reference backend, which is not optimised. "
             f"On an Arm machine, put CpuAcc or {GPU_BACKEND} first in the list of backends.",
             {"backend": REFERENCE_BACKEND, "share": sum(row.share for row in working)},
         )

@@ -1,4 +1,4 @@
-"""The operators that the delegate left to TFLite, by name."""
+"""The operators that the delegate left to TFLite, by name, where only the model file shows them."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ def find(subject: Subject) -> Iterator[Finding]:
     if subject.outside and any(inside):
         evidence["at_stake_ns"] = between = round(subject.outside.median_ns or 0)
         share = percent(subject.outside.share)
-        text += f" Between the networks, that takes {format_duration(between)}, or {share} of the time."
+        text += f" Between the networks, that takes up to {format_duration(between)}, or {share} of the time."
     if is_whole and not (subject.outside and all(inside)):
         text += " What runs before or after Arm NN's part is not in the latency."
         if (pause := _typical_pause(subject)) > 0:
@@ -37,7 +37,7 @@ def find(subject: Subject) -> Iterator[Finding]:
                 f" It takes up to {format_duration(pause)}, which is the typical pause after each {subject.noun} and "
                 "includes the application's own work."
             )
-    text += f" Replace {'it with an operator' if len(left) == 1 else 'them with operators'} that Arm NN supports."
+    text += " Record with the preloaded library to have each one's time, and why it was refused."
     yield Finding("left_to_tflite", text, evidence)
 
 

@@ -1,4 +1,4 @@
-"""The time that a frame spends between its networks."""
+"""The time that a frame spends between its networks, or in the delegate around them."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,11 +8,24 @@ from gatord_py.analysis.report.frames.cycles import Frame, operator_indices
 from gatord_py.units import format_duration
 
 _NOTABLE = 0.05
+# The delegate's own work for a partition is a few microseconds.
+_TOO_LONG_NS = 200_000
+_PRINTING = (
+    "With enable-internal-profiling, the delegate prints its whole profile after every partition, and that is slow. "
+    "If that option is on, switch it off."
+)
 
 
 def find(subject: Subject) -> Iterator[Finding]:
     frame, outside = subject.group, subject.outside
     if not isinstance(frame, Frame) or not outside or outside.share < _NOTABLE:
+        return
+    evidence = {"share": outside.share, "median_ns": outside.median_ns}
+    if frame.subgraph:
+        if (outside.median_ns or 0) > _TOO_LONG_NS * len(frame.parts):
+            spent = f"{format_duration(outside.median_ns or 0)} in the typical frame"
+            text = f"The delegate itself takes {percent(outside.share)} of the time, {spent}, outside every operator."
+            yield Finding("outside", f"{text} {_PRINTING}", evidence)
         return
     text = (
         f"{percent(outside.share).capitalize()} of the time, {format_duration(outside.median_ns or 0)} in the typical "
@@ -27,7 +40,9 @@ def find(subject: Subject) -> Iterator[Finding]:
             f" There TFLite runs the operators that the delegate refused{_where([gap for gap in gaps if gap])}. "
             "Give --model FILE to have them named."
         )
-    yield Finding("outside", text, {"share": outside.share, "median_ns": outside.median_ns})
+    if all(indices):
+        text += f" It may be the delegate's own time instead. {_PRINTING}"
+    yield Finding("outside", text, evidence)
 
 
 def _where(gaps: list[range]) -> str:

@@ -1,18 +1,19 @@
-"""Frames: networks that one thread runs in a fixed cycle, as one piece of work.
+"""Frames: several networks as one piece of work.
 
-The TFLite delegate makes a network of each stretch of operators that it accepts, and ONNX Runtime makes one of each
-operator. Nothing in the stream says that they belong together. One pass through the cycle is a turn.
+An invoke of a TFLite subgraph is a frame, and the library measures it (`invokes.py`). Without the library, frames are
+estimated: the delegate makes a network of each stretch of operators that it accepts, and ONNX Runtime makes one of each
+operator, and one thread runs them in a fixed cycle. One pass through the cycle is a turn.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats
+from gatord_py.analysis.report.frames.invokes import Places, invokes_of
 from gatord_py.analysis.report.frames.joined_network import joined_network
 from gatord_py.model.tables import Ints
 from gatord_py.naming.layer_names import LayerName
@@ -22,40 +23,58 @@ _REGULAR, _REGULAR_PARTITIONS = 0.85, 0.5
 
 
 class Frame(NetworkGroup):
-    """It reads like one network, whose inferences are the turns and whose layers are those of all its `parts`.
+    """It reads like one network, whose inferences are the turns, and whose layers are those of all its networks.
 
-    An inference lasts from the first start to the last end, and also has `outside`: the time between the parts.
+    An inference also has `outside`: the time in the delegate around each part or, if it is estimated, between them.
     """
 
-    def __init__(self, number: int, loads: list[Load], parts: list[NetworkGroup]) -> None:
+    def __init__(
+        self,
+        number: int,
+        loads: list[Load],
+        parts: list[NetworkGroup],
+        outer: NetworkGroup | None = None,
+        places: Places | None = None,
+    ) -> None:
         super().__init__(number, loads)
-        self.parts = parts
+        self.parts = parts  # Arm NN's networks
+        self.outer = outer  # TFLite's subgraph, which holds them
+        self.places = places or [(part, layer.index) for part in parts for layer in part.layers]
+
+    @property
+    def members(self) -> list[NetworkGroup]:
+        return [*self.parts, self.outer] if self.outer else self.parts
 
     def of_loads(self, loads: list[Load]) -> "Frame":
-        return self if loads == self.loads else Frame(self.number, loads, self.parts)
-
-    @cached_property
-    def places(self) -> list[tuple[NetworkGroup, int]]:
-        """By layer index: the network that the layer is from, and its index there."""
-        return [(part, layer.index) for part in self.parts for layer in part.layers]
+        return self if loads == self.loads else Frame(self.number, loads, self.parts, self.outer, self.places)
 
     def _names(self) -> list[LayerName]:
         """A name that several parts have, such as `input`, also says whose it is."""
         uses = Counter(readable for part in self.parts for readable in {name.readable for name in part.names})
         return [
             replace(name, readable=f"{name.readable} (network {part.number})") if uses[name.readable] > 1 else name
-            for part in self.parts
-            for name in part.names
+            for part, name in ((part, part.names[index]) for part, index in self.places)
         ]
 
     def _layer_stats(self) -> list[Stats]:
-        if all(len(part) == len(self) for part in self.parts):
-            return [stats for part in self.parts for stats in part.layer_stats]
+        if all(len(member) == len(self) for member in self.members):
+            return [member.layer_stats[index] for member, index in self.places]
         return super()._layer_stats()
 
 
 def frames_of(groups: Sequence[NetworkGroup]) -> list[Frame]:
-    """Numbered from 1. Runs of the same cycle are taken together."""
+    """Numbered from 1, with those that were measured first."""
+    frames = [
+        Frame(number, each.loads, each.partitions, each.subgraph, each.places)
+        for number, each in enumerate(invokes_of(groups), 1)
+    ]
+    framed = {part for frame in frames for part in frame.parts}
+    others = [group for group in groups if group not in framed and not group.subgraph]
+    return frames + _estimated_frames(others, len(frames) + 1)
+
+
+def _estimated_frames(groups: Sequence[NetworkGroup], first_number: int) -> list[Frame]:
+    """Runs of the same cycle are taken together."""
     by_process = defaultdict(list)
     for group in groups:
         for load in group.loads:
@@ -66,7 +85,7 @@ def frames_of(groups: Sequence[NetworkGroup]) -> list[Frame]:
         for cycle, turns in _cycles(members) if len(members) > 1 else ():
             parts, loads = zip(*(members[member] for member in cycle), strict=True)
             by_parts[parts].append(_frame_load(loads, turns))
-    return [Frame(number, loads, list(parts)) for number, (parts, loads) in enumerate(by_parts.items(), 1)]
+    return [Frame(number, loads, list(parts)) for number, (parts, loads) in enumerate(by_parts.items(), first_number)]
 
 
 def workloads_of(groups: Sequence[NetworkGroup]) -> list[NetworkGroup]:
@@ -74,9 +93,14 @@ def workloads_of(groups: Sequence[NetworkGroup]) -> list[NetworkGroup]:
 
 
 def with_frames(groups: Sequence[NetworkGroup], frames: Sequence[Frame]) -> list[NetworkGroup]:
-    """The workloads: the frames, and then the networks that are in none."""
+    """The workloads: the frames, and then the networks that are in none.
+
+    The delegate loads networks that never run: for every signature, and for the shapes before a resize.
+    """
     framed = {part for frame in frames for part in frame.parts}
-    return [*frames, *(group for group in groups if group not in framed)]
+    measured = any(frame.outer for frame in frames)
+    others = [group for group in groups if group not in framed and not group.subgraph]
+    return [*frames, *(group for group in others if len(group) or not measured)]
 
 
 def _frame_load(loads: Sequence[Load], turns: Ints) -> Load:
@@ -121,8 +145,18 @@ def _leads_to(first: tuple[NetworkGroup, Load], second: tuple[NetworkGroup, Load
     before, after = operator_indices(first[0]), operator_indices(second[0])
     if not before and not after:
         return followed > 1 and share >= _REGULAR
-    # Each whole model numbers its operators from 0, so only partitions of one model carry on where the last left off.
-    return bool(before and after) and max(before) < min(after)
+    if not (before and after) or max(before) >= min(after):
+        return False
+    # A model need not begin at operator 0. But its partitions are loaded in a row, before any of them runs.
+    networks = first[1].network, second[1].network
+    in_a_row = first[1].stream is second[1].stream and networks[1].number == networks[0].number + 1
+    loaded_first = (networks[1].loaded_at or 0) <= int(tables[0]["start"][0])
+    return in_a_row and loaded_first and _mentioned(first[0]).isdisjoint(_mentioned(second[0]))
+
+
+def _mentioned(group: NetworkGroup) -> set[int | None]:
+    """The operators of its constants too: those that unpack float16 weights come first in a model."""
+    return {each.index for name in group.names for each in name.operators} - {None}
 
 
 def operator_indices(group: NetworkGroup) -> list[int]:

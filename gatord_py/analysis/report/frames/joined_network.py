@@ -21,8 +21,10 @@ def joined_network(parts: Sequence[Load], turns: Ints) -> Network:
     joined = Network(networks[0].number, source_model=networks[0].source_model)
     if parts[0].earlier:
         joined.earlier_inferences = parts[0].earlier + int(turns[0, 0])
+    shifts = []
     for network in networks:
-        shift = len(joined.layers)
+        # A stretch of a subgraph has layers that do not begin at 0.
+        shifts.append(shift := len(joined.layers) - (network.layers[0].index if network.layers else 0))
         joined.layers += [
             replace(layer, index=layer.index + shift, inputs=[each + shift for each in layer.inputs])
             for layer in network.layers
@@ -48,17 +50,15 @@ def joined_network(parts: Sequence[Load], turns: Ints) -> Network:
         columns[name] = np.where(measured, column(name).sum(axis=1), NONE)
     joined.inferences = Table(**{name: values.dtype for name, values in columns.items()})
     joined.inferences.append(**columns)
-    joined.executions = _joined_executions(networks, turns)
+    joined.executions = _joined_executions(networks, turns, shifts)
     joined.spans = _joined_spans(networks, turns, column("executions"))
     joined.builtin = _joined_builtin([network.builtin for network in networks if network.builtin])
     return joined
 
 
-def _joined_executions(networks: Sequence[Network], turns: Ints) -> Table:
-    first_layers = np.cumsum([0, *(len(network.layers) for network in networks)])
-
+def _joined_executions(networks: Sequence[Network], turns: Ints, shifts: list[int]) -> Table:
     def layer(values: Ints, part: int, _: Ints) -> Ints:
-        return np.where(values == UNATTRIBUTED, UNATTRIBUTED, values + first_layers[part])
+        return np.where(values == UNATTRIBUTED, UNATTRIBUTED, values + shifts[part])
 
     owned = [(network.executions, network.inferences["executions"]) for network in networks]
     return _JoinedRows(owned, turns, {"layer": layer})

@@ -9,6 +9,7 @@ from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts
 
 BETWEEN, UNATTRIBUTED, OUTSIDE = "(between layers)", "(unattributed)", "(outside Arm NN)"
+DELEGATE = "(the delegate)"  # in place of OUTSIDE, where TFLite's own operators were timed
 
 
 @frozen

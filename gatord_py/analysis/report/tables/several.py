@@ -57,7 +57,8 @@ def _name(network: NetworkReport) -> str:
     """A frame goes by its first network, so that a model keeps its name when the delegate splits it."""
     if network.model:
         return network.model["name"]
-    return f"network {network.networks[0] if isinstance(network, FrameReport) else network.number}"
+    numbers = network.networks if isinstance(network, FrameReport) else []
+    return f"network {numbers[0] if numbers else network.number}"
 
 
 def _distinct(names: list[str]) -> list[str]:
