@@ -7,6 +7,7 @@ from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 
 ARMNN_SOCKET = "@gatord_namespace"
+RING_SOCKET = "@gatord-py-ring-1"  # where the preloaded library hands its ring over
 LOOPBACK = "127.0.0.1"
 _SUN_PATH_BYTES = 108
 

@@ -25,6 +25,11 @@ class Metadata:
     packet_versions: tuple[tuple[int, int], ...] = ()  # (header word, version) for each type that the client knows
 
     @property
+    def from_ring(self) -> bool:
+        """Whether it came through the library's ring, which passes inferences whole, and counts those that it drops."""
+        return self.info == f"ring{PRELOAD_MARK}"
+
+    @property
     def preloaded(self) -> bool:
         """Whether the client has gatord-py's preloaded library."""
         return self.info.endswith(PRELOAD_MARK)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gatord_py.address import UnixAddress
+from gatord_py.address import RING_SOCKET, UnixAddress
 from gatord_py.errors import ListenError
 from gatord_py.frozen import frozen
 from gatord_py.server.intake.listeners import Listener
@@ -31,18 +31,21 @@ def private_namespace() -> Iterator[Namespace]:
     """A helper process makes it, since a process that has threads cannot enter a user namespace."""
     if not (shutil.which("unshare") and shutil.which("nsenter")):
         raise ListenError("cannot isolate: `unshare` and `nsenter` are not installed; they come with util-linux")
-    address, complaint = UnixAddress(), ""
+    addresses, complaint = [UnixAddress(), UnixAddress(RING_SOCKET)], ""
+    names = [address.sockaddr.hex() for address in addresses]
     for make, enter in (_AS_ROOT, _AS_USER) if os.geteuid() == 0 else (_AS_USER,):
         ours, theirs = socket.socketpair()
-        command = ["unshare", "--net", *make, sys.executable, "-I", "-S", str(_HOLDER), address.sockaddr.hex()]
+        command = ["unshare", "--net", *make, sys.executable, "-I", "-S", str(_HOLDER), *names]
         with (
             subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.PIPE, start_new_session=True) as holder,
             ours,
         ):
             theirs.close()
-            if descriptors := socket.recv_fds(ours, 1, 1)[1]:
-                os.set_inheritable(descriptors[0], False)
-                listener = Listener(address, socket.socket(fileno=descriptors[0]))
+            if descriptors := socket.recv_fds(ours, 1, len(addresses))[1]:
+                for each in descriptors:
+                    os.set_inheritable(each, False)
+                rings = Listener(addresses[1], socket.socket(fileno=descriptors[1]))
+                listener = Listener(addresses[0], socket.socket(fileno=descriptors[0]), rings)
                 yield Namespace(listener, ["nsenter", "--target", str(holder.pid), "--net", *enter, "--"])
                 return
             complaint = holder.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]

@@ -91,6 +91,7 @@ class _Run:
         self._child: Child | None = None
         self._over = asyncio.Event()
         self._had_sigint = False
+        self._outlasting: asyncio.Task[None] | None = None  # the wait for a daemon that the command became
         self.outcome = Outcome(capture.run, strangers=self._processes.strangers)
 
     async def record(self, command: Command, output: IO[bytes] | None, ready: Callable[[], None]) -> None:
@@ -103,10 +104,12 @@ class _Run:
                     await self._attach_perf(self._perf, self._child)
                 await until(self._over, self._options.max_duration)
                 self.outcome.timed_out = not self._over.is_set()
+                if self._outlasting:
+                    self._outlasting.cancel()
                 # A shell ends at once on Ctrl-C, while the application that it started may still be finishing.
                 if self._child and self._had_sigint:
                     await self._processes.wait(self._child)
-            # The server has let the command finish its inference, so ending it now loses nothing.
+            # The server has let go of the command, so ending it now cuts no inference short.
             if self._child:
                 await self._finish(self._child)
             if self._perf:
@@ -115,7 +118,7 @@ class _Run:
     def _server(self) -> Server:
         options, listener = self._options, self._namespace.listener
         return Server(
-            listeners=[Listener(listener.address, listener.socket.dup())],
+            listeners=[listener.duplicate()],
             output=self._capture,
             counters=options.counters,
             period=options.period,
@@ -145,13 +148,20 @@ class _Run:
             output=output,
         )
         if options.stop_on_exit:
-            child.on_exit = self._over.set
+            child.on_exit = self._command_ended
         return child
+
+    def _command_ended(self) -> None:
+        if self.outcome.preloaded and not (self.outcome.interrupted or self.outcome.timed_out):
+            self._outlasting = asyncio.create_task(self._processes.outlast_forked())
+            self._outlasting.add_done_callback(lambda _: self._over.set())
+        else:
+            self._over.set()
 
     def _signalled(self, number: int) -> None:
         stops = number in STOP_SIGNALS
         self.outcome.interrupted |= stops
-        if stops and (self._child is None or self._options.detached):
+        if stops and (self._child is None or self._options.detached or self._outlasting):
             self._over.set()
         elif self._child:
             self._had_sigint |= number == signal.SIGINT

@@ -1,4 +1,4 @@
-"""Runs inside a new network namespace: hands a listening socket out, then keeps the namespace alive."""
+"""Runs inside a new network namespace: hands its listening sockets out, then keeps the namespace alive."""
 
 import fcntl
 import socket
@@ -13,10 +13,13 @@ def main() -> None:
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
         fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     parent = socket.socket(fileno=0)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(bytes.fromhex(sys.argv[1]))
+    listeners = [socket.socket(socket.AF_UNIX) for _ in sys.argv[1:]]
+    for listener, name in zip(listeners, sys.argv[1:], strict=True):
+        listener.bind(bytes.fromhex(name))
         listener.listen(socket.SOMAXCONN)
-        socket.send_fds(parent, [b"!"], [listener.fileno()])
+    socket.send_fds(parent, [b"!"], [listener.fileno() for listener in listeners])
+    for listener in listeners:
+        listener.close()
     parent.recv(1)
 
 

@@ -7,6 +7,7 @@ import secrets
 import signal
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -19,6 +20,8 @@ log = logging.getLogger("gatord_py")
 _MARK = "GATORD_PY_JOB"
 _GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.02
+_DAEMON_POLL_SECONDS = 0.25
+_FORKED_WITHOUT_EXEC = 0x40  # among the kernel's flags for a process
 
 
 class ProcessTree:
@@ -29,7 +32,7 @@ class ProcessTree:
         self.strangers: list[str] = []  # clients that were turned away
 
     def admit(self, peer: Peer) -> bool:
-        if peer.pid and self._is_ours(peer.pid):
+        if peer.job == self.environment[_MARK] or (peer.pid and self._is_ours(peer.pid, peer.job is None)):
             return True
         self.strangers.append(describe_process(peer.pid) if peer.pid else "a process in another container")
         log.warning("not recording %s, which the command did not start; --any-client would", self.strangers[-1])
@@ -46,6 +49,16 @@ class ProcessTree:
 
     def still_running(self, child: Child) -> dict[int, str]:
         return {each.pid: describe_process(each.pid) for each in self._running(child) if _is_alive(each)}
+
+    def forked_with_armnn(self) -> list[psutil.Process]:
+        """Daemons and workers: copies of an application, which go on with its work and may outlive it."""
+        return [each for each in psutil.process_iter() if _is_forked_with_armnn(each.pid) and self._has_mark(each)]
+
+    async def outlast_forked(self) -> None:
+        while processes := self.forked_with_armnn():
+            log.info("the command left %s running; Ctrl-C stops recording", describe_process(processes[0].pid))
+            while any(map(_is_alive, processes)):
+                await asyncio.sleep(_DAEMON_POLL_SECONDS)
 
     async def wait(self, child: Child) -> None:
         """Give them a few seconds to end by themselves."""
@@ -67,19 +80,27 @@ class ProcessTree:
         # A daemon that the command started, with a session of its own, is meant to outlive it.
         return [each for each in dict.fromkeys(found) if each.pid == child.pid or _session(each) == child.session]
 
-    def _is_ours(self, pid: int) -> bool:
+    def _is_ours(self, pid: int, if_gone: bool) -> bool:
         try:
             process = psutil.Process(pid)
         except psutil.NoSuchProcess:
-            # It wrote and left at once. Arm NN waits for an answer, so that was no other application.
-            return True
-        return self._has_mark(process) or _descends_from_us(process)
+            # It wrote and left at once. Arm NN waits for an answer, so only one with the library can be a stranger.
+            return if_gone
+        return self._has_mark(process) or _descends_from_us(process, if_gone)
 
     def _has_mark(self, process: psutil.Process) -> bool:
         try:
             return process.environ().get(_MARK) == self.environment[_MARK]
         except psutil.Error:
             return False
+
+
+def _is_forked_with_armnn(pid: int) -> bool:
+    try:
+        flags = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[6])
+        return bool(flags & _FORKED_WITHOUT_EXEC) and b"/libarmnn.so" in Path(f"/proc/{pid}/maps").read_bytes()
+    except (OSError, IndexError):
+        return False
 
 
 def _session(process: psutil.Process) -> int | None:
@@ -89,11 +110,11 @@ def _session(process: psutil.Process) -> int | None:
         return None
 
 
-def _descends_from_us(process: psutil.Process) -> bool:
+def _descends_from_us(process: psutil.Process, if_gone: bool) -> bool:
     try:
         return os.getpid() in (each.pid for each in (process, *process.parents()))
     except psutil.Error:
-        return not process.is_running()
+        return if_gone and not process.is_running()
 
 
 def _send(processes: Iterable[psutil.Process], number: int) -> None:

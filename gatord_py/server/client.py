@@ -1,4 +1,4 @@
-"""One accepted socket, from its greeting until it is let go unharmed. `states.py` has the table that this follows."""
+"""One socket or ring, from its greeting until it is let go unharmed. `states.py` has the table that this follows."""
 
 import asyncio
 import logging
@@ -14,6 +14,7 @@ from gatord_py.server.commands.outbox import Outbox
 from gatord_py.server.intake.backlog import END, Backlog
 from gatord_py.server.intake.listeners import Peer
 from gatord_py.server.intake.recorder import Recording
+from gatord_py.server.intake.ring_reader import RingReader
 from gatord_py.server.intake.socket_reader import GATHER_SECONDS, SocketReader
 from gatord_py.server.states import Event, State, next_state
 from gatord_py.server.unprotected.socket_holder import SocketHolder, is_own_socket, is_plain_armnn
@@ -32,7 +33,7 @@ class Client:
 
     def __init__(
         self,
-        reader: SocketReader,
+        reader: SocketReader | RingReader,
         peer: Peer,
         info: StreamInfo,
         backlog: Backlog,
@@ -41,7 +42,7 @@ class Client:
     ) -> None:
         self.state = State.OPENING
         self.reader, self.peer, self.info, self.backlog, self.recording = reader, peer, info, backlog, recording
-        self.outbox = Outbox(reader.socket)
+        self.outbox = Outbox(reader.send)
         self.on_sent: Callable[[Command], None] = lambda _: None
         self._holder = holder
         self._must_stay_open = peer.pid is not None  # until its metadata says otherwise, it may be Arm NN
@@ -79,6 +80,9 @@ class Client:
         elif self.state is State.RELEASED:
             self.reader.stop()
 
+    def server_stops(self) -> None:
+        self.handle(Event.DISMISSED if isinstance(self.reader, RingReader) else Event.SERVER_STOPS)
+
     def post(self, commands: Sequence[Command]) -> None:
         """Send commands in one write, without waiting. They are dropped if the client has gone or is being let go."""
         if self.state is State.STREAMING:
@@ -86,6 +90,8 @@ class Client:
 
     def identify(self, metadata: StreamMetadata) -> None:
         """A relay, a replay, the Python device and the preloaded library survive a closed socket, and a full one."""
+        if isinstance(self.reader, RingReader):
+            return
         if not (is_plain_armnn(metadata) and is_own_socket(self.peer, metadata)):
             self._must_stay_open = False
             self._holder.forget(self.reader.socket)
@@ -111,13 +117,17 @@ class Client:
         if self.recording:
             self.recording.finished.wait()
         self.backlog.clear()
-        with self.reader.socket as own:
-            if self._must_stay_open and not self.reader.hung_up and not self.reader.refused:
+        if isinstance(self.reader, SocketReader):
+            self._close_socket(self.reader)
+        self.on_sent = lambda _: None  # it refers to the stream, whose data a cycle would keep in memory
+
+    def _close_socket(self, reader: SocketReader) -> None:
+        with reader.socket as own:
+            if self._must_stay_open and not reader.hung_up and not reader.refused:
                 self._holder.drain(own)
             else:
                 with suppress(OSError):
                     own.shutdown(socket.SHUT_RDWR)  # for the holder's copy too
-        self.on_sent = lambda _: None  # it refers to the stream, whose data a cycle would keep in memory
 
     def _start_reader(self, quietly: bool = False) -> None:
         try:
@@ -161,7 +171,7 @@ class Client:
             self.handle(Event.WENT_QUIET)
 
     def _switch_off(self) -> None:
-        if not self.reader.hung_up:
+        if isinstance(self.reader, SocketReader) and not self.reader.hung_up:
             self._write([DeactivateTimeline(), PeriodicSelection()])
 
     def _write(self, commands: Sequence[Command]) -> None:

@@ -23,17 +23,18 @@ from gatord_py.server.intake.acceptor import Acceptor
 from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES, Backlog
 from gatord_py.server.intake.listeners import Listener, Peer
 from gatord_py.server.intake.recorder import Recorder, Recording
+from gatord_py.server.intake.ring_reader import RingReader
 from gatord_py.server.intake.socket_reader import SocketReader
 from gatord_py.server.policy import Policy, period_in_microseconds
 from gatord_py.server.process_wide import quick_thread_switches
 from gatord_py.server.session import Session
 from gatord_py.server.shared import Shared
-from gatord_py.server.states import Event, State
+from gatord_py.server.states import State
 from gatord_py.server.unprotected.socket_holder import SocketHolder
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.host import HostSource
 from gatord_py.threads import SupervisedThread
-from gatord_py.wire import Acknowledge
+from gatord_py.wire import Acknowledge, DeactivateTimeline
 
 log = logging.getLogger("gatord_py")
 
@@ -185,13 +186,17 @@ class Server:
             "timeline": policy.timeline,
         }
 
-    def _accepted(self, accepted: socket.socket, peer: Peer) -> None:
+    def _accepted(self, accepted: socket.socket, peer: Peer, brings_ring: bool) -> None:
         """On the accepting thread."""
         admitted = self._admit is None or self._admit(peer)
-        greeting = self._shared.policy.greeting if admitted else (Acknowledge(),)
-        reader = SocketReader(accepted, greeting, self._chunk_bytes)
-        reader.greet_early(1)
-        self.holder.hold(accepted)
+        greeting = self._shared.policy.greeting
+        reader: RingReader | SocketReader
+        if brings_ring:
+            reader = RingReader(accepted, peer, greeting if admitted else (DeactivateTimeline(),), self._chunk_bytes)
+        else:
+            reader = SocketReader(accepted, greeting if admitted else (Acknowledge(),), self._chunk_bytes)
+            reader.greet_early(1)
+            self.holder.hold(accepted)
         info = StreamInfo(peer.name, self.capture.run if self.capture else 1, started=time.time(), commands=[])
         backlog = Backlog(self._shared.budget, self._loop)
         recording = Recording(self._recorder, info, backlog) if self._recorder and admitted else None
@@ -231,7 +236,7 @@ class Server:
         self.holder.close_listeners()
         self._begin_sessions()
         for session in self._sessions:
-            session.client.handle(Event.SERVER_STOPS)
+            session.client.server_stops()
         # Cancelling this cancels the sessions, and waits for them.
         await asyncio.gather(*self._sessions.values(), return_exceptions=True)
 

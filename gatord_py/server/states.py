@@ -21,6 +21,7 @@ class State(Enum):
 class Event(Enum):
     ACKNOWLEDGED = auto()  # its first bytes were those of a profiling stream, and have been answered
     SERVER_STOPS = auto()
+    DISMISSED = auto()  # the server stops, and this client has a ring, which can be let go at any moment
     WENT_QUIET = auto()
     TIMED_OUT = auto()  # it did not open its stream, or did not go quiet, in the time allowed
     BROKE_PROTOCOL = auto()
@@ -31,6 +32,7 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
     State.OPENING: {
         Event.ACKNOWLEDGED: State.STREAMING,
         Event.SERVER_STOPS: State.OPENING_LATE,
+        Event.DISMISSED: State.RELEASED,
         Event.TIMED_OUT: State.RELEASED,
         Event.BROKE_PROTOCOL: State.RELEASED,
         Event.STREAM_ENDED: State.CLOSED,
@@ -44,6 +46,7 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
     },
     State.STREAMING: {
         Event.SERVER_STOPS: State.SWITCHED_OFF,
+        Event.DISMISSED: State.RELEASED,
         Event.BROKE_PROTOCOL: State.RELEASED,
         Event.STREAM_ENDED: State.CLOSED,
     },

@@ -85,14 +85,14 @@ def test_force_replaces_a_capture_and_nothing_else():
 
 
 @pytest.mark.parametrize(("flags", "recorded"), [([], 5), (["--any-client"], 12)])
-def test_a_stranger_is_drained_and_named(chain_app, network, flags, recorded):
+def test_a_stranger_is_left_out_and_mentioned(chain_app, network, flags, recorded):
     script = f"echo started >&2; {chain_app} profile=0 runs=5; until [ -e done ]; do sleep 0.05; done"
     run = Daemon("-o", "c", *flags, "sh", "-c", script, prefix=network.prefix, command=(GATORD, "run"))
     run.wait_for_log("started")
     assert own_count(network.run(chain_app, "profile=0", "runs=7", env=preloaded())) == 7
     Path("done").touch()
     assert run.process.wait(30) == 0 and counted("c") == recorded
-    assert ("chain_app profile=0 runs=7" in run.log) == (not flags)
+    assert ("which the command did not start" in run.log) == (not flags)
 
 
 def test_isolation_needs_no_privileges(chain_app):

@@ -24,9 +24,10 @@ _USE_THE_LIBRARY = (
 _ADVICE: dict[LossKind, str] = {
     "short_recording": "Record again, with room for the whole capture.",
     "announced_drop": (
-        "The library drops packets, so as not to hold up the application, when the server stops reading them. "
+        "The library never holds the application up, so it drops data when the server stops reading or falls behind. "
         "Check that the server was running, had a share of the CPU and could write to its disk."
     ),
+    "library_limit": "Everything else was recorded.",
     "sequence_gap": "The client, or whatever carried its packets here, dropped them.",
 }
 
@@ -47,6 +48,8 @@ def loss_statement(loss: Loss, stream: Stream) -> str | None:
 def _extent(loss: Loss, stream: Stream) -> str:
     complete = plural(stream.inference_count, "inference")
     covered = f"The figures cover only the {complete} that arrived whole."
+    if loss.missing_inferences and stream.metadata and stream.metadata.from_ring:
+        return covered  # the evidence has their exact number
     if loss.missing_inferences:
         return f"{covered} About {loss.missing_inferences:,} more did not arrive at all."
     if loss.incomplete_inferences:

@@ -1,44 +1,63 @@
-// The little that would otherwise come from the C++ library.
+// The clock, the thread's id and the library's one lock. There is no C++ runtime to take them from.
 #pragma once
-#include <poll.h>
-#include <pthread.h>
+#include <errno.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
-namespace {
+// The fastest kind of thread-local. A library that is opened late has room for only a few words of it.
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
-constexpr int64_t MS = 1000000;  // times are in nanoseconds, unless a name ends in _MS
-
-int64_t now() {
-    timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * (1000 * MS) + time.tv_nsec;
-}
-
-void sleep_ms(int milliseconds) { poll(nullptr, 0, milliseconds); }
+constexpr uint64_t MS = 1000000;  // times are in nanoseconds, unless a name says otherwise
 
 template <class T> T least(T first, T second) { return first < second ? first : second; }
 
-// For values that threads share without a lock.
+// For values that are shared without a lock.
 template <class T> T load(const T& value) { return __atomic_load_n(&value, __ATOMIC_ACQUIRE); }
 template <class T, class V> void store(T& place, V value) { __atomic_store_n(&place, T(value), __ATOMIC_RELEASE); }
-bool store_if_null(void*& place, void* value) { return __sync_bool_compare_and_swap(&place, nullptr, value); }
 
-struct Lock {
-    pthread_mutex_t& mutex;
-    explicit Lock(pthread_mutex_t& held) : mutex(held) { pthread_mutex_lock(&mutex); }
-    ~Lock() { pthread_mutex_unlock(&mutex); }
-};
+inline clockid_t stream_clock = CLOCK_MONOTONIC;  // the one that Arm NN stamps its events with
 
-// False if this very thread holds it, as it may in a signal handler.
-bool comes_free(pthread_mutex_t& mutex) {
-    int64_t deadline = now() + 500 * MS;
-    while (pthread_mutex_trylock(&mutex) != 0) {
-        if (now() > deadline) return false;
-        sleep_ms(1);
-    }
-    pthread_mutex_unlock(&mutex);
-    return true;
+inline uint64_t now() {
+    timespec time;
+    clock_gettime(load(stream_clock), &time);
+    return time.tv_sec * (1000 * MS) + time.tv_nsec;
 }
 
-}  // namespace
+inline THREAD_LOCAL int known_thread_id;  // forgotten after a fork
+
+inline int thread_id() {
+    if (!known_thread_id) known_thread_id = syscall(SYS_gettid);
+    return known_thread_id;
+}
+
+inline bool variable_is(const char* name, const char* value) {
+    const char* found = getenv(name);
+    return found && strcmp(found, value) == 0;
+}
+
+struct KeepErrno {
+    int before = errno;
+    ~KeepErrno() { errno = before; }
+};
+
+// Guards all that threads share. Nothing that can block is done under it.
+// It is false if this thread has it already, as when a signal's handler calls `exit`; the caller must then do nothing.
+class Lock {
+public:
+    Lock() : taken(take()) {}
+    ~Lock() {
+        if (taken) release();
+    }
+    explicit operator bool() const { return taken; }
+
+    static bool take();
+    static void release();
+
+private:
+    KeepErrno keep_errno;
+    bool taken;
+};

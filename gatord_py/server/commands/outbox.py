@@ -1,8 +1,8 @@
 """Sending commands to one client: each in one write, and never blocking on a client that does not read."""
 
 import asyncio
-import socket
 from collections import deque
+from collections.abc import Callable
 
 _MOST_BYTES = 1 << 20
 _RETRY_SECONDS = 0.05
@@ -11,11 +11,12 @@ _RETRY_SECONDS = 0.05
 class Outbox:
     """Used on the event loop alone."""
 
-    def __init__(self, client: socket.socket) -> None:
+    def __init__(self, send: Callable[[bytes], int]) -> None:
+        """`send` returns how many bytes it took, or raises `BlockingIOError`."""
         self.closed = False  # the client has gone, or has stopped reading
         self.empty = asyncio.Event()
         self.empty.set()
-        self._client = client
+        self._send = send
         self._waiting: deque[bytes] = deque()
         self._size = 0
 
@@ -36,7 +37,7 @@ class Outbox:
     def _flush(self) -> None:
         try:
             while self._waiting:
-                sent = self._client.send(self._waiting[0], socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+                sent = self._send(self._waiting[0])
                 self._size -= sent
                 if rest := self._waiting.popleft()[sent:]:
                     self._waiting.appendleft(rest)

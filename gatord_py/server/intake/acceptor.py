@@ -17,17 +17,18 @@ from gatord_py.threads import SupervisedThread
 log = logging.getLogger("gatord_py")
 
 _SPARE_DESCRIPTORS = 32
-_DESCRIPTORS_A_CLIENT = 3  # its socket, its capture file, and the one that wakes its reading thread
+_DESCRIPTORS_A_CLIENT = 4  # its socket or its ring's two, its capture file, and the one that wakes its reading thread
 _RETRY_MS = 20
 
 
 class Acceptor:
-    """Calls `accepted` with each client, for as many at once as there is room for."""
+    """Calls `accepted` with each client, and whether it brings a ring, for as many at once as there is room for."""
 
     def __init__(
-        self, listeners: list[Listener], holder: SocketHolder, accepted: Callable[[socket.socket, Peer], None]
+        self, listeners: list[Listener], holder: SocketHolder, accepted: Callable[[socket.socket, Peer, bool], None]
     ) -> None:
-        self._listeners, self._holder, self._accepted = listeners, holder, accepted
+        self._of_rings = [listener.rings for listener in listeners if listener.rings]
+        self._listeners, self._holder, self._accepted = [*listeners, *self._of_rings], holder, accepted
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_DESCRIPTORS
         self._capacity = max(min(limits.CONNECTIONS, descriptors // _DESCRIPTORS_A_CLIENT), 1)
         self._places = threading.Semaphore(self._capacity)
@@ -35,8 +36,9 @@ class Acceptor:
         # whoever gets the lock finds each client in one place or the other.
         self._accepting = threading.Lock()
         self._stopping = self._said_full = False
-        for listener in listeners:
+        for listener in self._listeners:
             listener.socket.setblocking(False)
+        for listener in listeners:
             holder.add_listener(listener.socket)
         self._wake = os.eventfd(0)
         try:
@@ -60,7 +62,7 @@ class Acceptor:
         with self._accepting:
             if self._places.acquire(blocking=False):
                 close_in_forked_children(client)
-                self._accepted(client, peer)
+                self._accepted(client, peer, False)
             else:
                 self._say_full(f"the limit of {self._capacity} clients is reached")
                 client.close()
@@ -99,7 +101,7 @@ class Acceptor:
                 return False
             close_in_forked_children(client)
             try:
-                self._accepted(client, Peer.of(client, address))
+                self._accepted(client, Peer.of(client, address), listener in self._of_rings)
             except Exception:
                 self.client_left()
                 with client:

@@ -2,13 +2,14 @@
 
 import errno
 import os
+import re
 import socket
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatord_py.address import Address, TcpAddress, UnixAddress
+from gatord_py.address import ARMNN_SOCKET, RING_SOCKET, Address, TcpAddress, UnixAddress
 from gatord_py.errors import ListenError
 from gatord_py.frozen import frozen
 from gatord_py.server.intake.far_client import FarClient
@@ -16,6 +17,7 @@ from gatord_py.server.intake.socket_lookup import listener_of
 from gatord_py.server.process_wide import close_in_forked_children
 
 _BACKLOG = 1024
+_JOB_IN_NAME = re.compile(rb"\0gatord-py-client-\w+-\w+-(.*)")
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -26,22 +28,28 @@ class Peer:
     name: str
     pid: int | None = None
     far: FarClient | None = None  # if it is on a board
+    job: str | None = None  # GATORD_PY_JOB in its environment, which the library tells, even if it is empty
 
     @classmethod
     def of(cls, client: socket.socket, address: object) -> "Peer":
         if isinstance(address, tuple):
             return cls(address[0])
         pid, _, _ = _CREDENTIALS.unpack(client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-        return cls(f"local:{pid}", pid)
+        job = _JOB_IN_NAME.match(address) if isinstance(address, bytes) else None
+        return cls(f"local:{pid}", pid, job=os.fsdecode(job[1]) if job else None)
 
 
 @dataclass
 class Listener:
     address: Address
     socket: socket.socket
+    rings: "Listener | None" = None  # whoever listens on Arm NN's socket takes the preloaded library's rings too
 
     def __post_init__(self) -> None:
         close_in_forked_children(self.socket)
+
+    def duplicate(self) -> "Listener":
+        return Listener(self.address, self.socket.dup(), self.rings and self.rings.duplicate())
 
     @classmethod
     def bind(cls, address: Address) -> "Listener":
@@ -73,10 +81,11 @@ class Listener:
         try:
             listening.bind(address.sockaddr)
             listening.listen(_BACKLOG)
-        except OSError:
+            rings = cls.bind(UnixAddress(RING_SOCKET)) if address.name == ARMNN_SOCKET else None
+        except (OSError, ListenError):
             listening.close()
             raise
-        return cls(address, listening)
+        return cls(address, listening, rings)
 
     def __enter__(self) -> "Listener":
         return self
@@ -88,4 +97,6 @@ class Listener:
         if self.socket.fileno() >= 0 and isinstance(self.address, UnixAddress) and not self.address.abstract:
             with suppress(OSError):
                 Path(self.address.name).unlink()
+        if self.rings:
+            self.rings.close()
         self.socket.close()

@@ -72,6 +72,9 @@ class SocketReader:
             if not self.order and (not milliseconds or self._poller.poll(milliseconds)):
                 self._greet(self.socket.recv(OPENING_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT))
 
+    def send(self, commands: bytes) -> int:
+        return self.socket.send(commands, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+
     def start(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
         """Raises `RuntimeError` if there is no thread to be had, and can then be tried again."""
         self._thread = SupervisedThread("reading", lambda: self.run(deliver, wait_for_room))
@@ -131,7 +134,7 @@ class SocketReader:
         if len(opening) >= OPENING_BYTES:
             order = detect_order(opening)
             with suppress(OSError):  # a client that has left still has its bytes read
-                self.socket.send(_built(self.greeting, order), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+                self.send(_built(self.greeting, order))
             self.order = order
 
 

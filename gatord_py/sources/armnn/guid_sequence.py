@@ -54,6 +54,10 @@ class GuidSequence:
     _judged: Gaps = field(default_factory=Gaps)
     _inferences: int = 0
 
+    def take_as_whole(self) -> None:
+        """A ring passes an inference whole or counts it as dropped, so a hole means nothing."""
+        self.guids.fill(0, 1 << 62)
+
     def network_built(self, guid: int, layers: Ints) -> None:
         """Building and optimising a network uses GUIDs that are never declared, before and after its own."""
         allowance = 2 * len(layers) + 8

@@ -26,12 +26,16 @@ def assess_loss(stream: Stream, timeline: Timeline, counters: CounterReader, seq
     left_on = stream.closed and not any(each["command"] == "deactivate_timeline" for each in commands or ())
     on_from_the_start = timeline.activations == 1 and not timeline.structure.resent and bool(stream.networks)
     uncounted = stream.untimed_inferences if left_on and on_from_the_start and commands is not None else 0
+    if stream.metadata and stream.metadata.from_ring:
+        uncounted = 0  # a ring has counted what it dropped
     ended_mid_inference = left_on and timeline.mid_inference
     gaps = timeline.sequence.gaps()
 
     loss = Loss(
         incomplete_inferences=timeline.tracker.incomplete,
-        missing_inferences=max(uncounted, gaps.dropped + gaps.failed, int(ended_mid_inference)),
+        missing_inferences=max(
+            notices.dropped_inferences, uncounted, gaps.dropped + gaps.failed, int(ended_mid_inference)
+        ),
         dropped_bytes=notices.dropped_bytes,
         waited_ns=notices.waited_ns,
         waited_in_inferences_ns=notices.waited_in_inferences_ns,
@@ -51,6 +55,10 @@ def _proofs(stream: Stream, timeline: Timeline, sequence_gaps: int) -> Evidence:
     tracker = timeline.tracker
     if stream.info.short:
         yield "short_recording", stream.info.short
+    if dropped := timeline.notices.dropped_inferences:
+        yield "announced_drop", f"the preloaded library dropped {plural(dropped, 'inference')} while its ring was full"
+    if limit := timeline.notices.limit:
+        yield "library_limit", f"the preloaded library reports that {limit}"
     if dropped := timeline.notices.dropped_bytes:
         yield "announced_drop", f"the preloaded library dropped {format_size(dropped)} that it could not send"
     if sequence_gaps:
@@ -65,7 +73,7 @@ def _proofs(stream: Stream, timeline: Timeline, sequence_gaps: int) -> Evidence:
 def _signs_of_a_stall(stream: Stream, counters: CounterReader) -> Evidence:
     """What is dropped at the very end of a stream leaves no gap, so these are its only traces."""
     metadata, full_reads = stream.metadata, stream.info.full_reads
-    # The preloaded library queues what the socket cannot take, and announces what it drops.
+    # The preloaded library announces what it drops.
     if metadata is None or metadata.preloaded:
         return
     if full_reads:

@@ -1,4 +1,7 @@
-"""What the preloaded library announces: packets that it dropped, and time for which it held the application."""
+"""What the preloaded library announces: what it dropped or could not record, and that its process has ended.
+
+Captures from 0.2.0 hold two more notices: bytes that it dropped, and time for which it held the application.
+"""
 
 import re
 
@@ -10,8 +13,11 @@ from gatord_py.sources.armnn.batch import column
 from gatord_py.sources.armnn.completed import Columns
 from gatord_py.sources.armnn.labels import NOTICE
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
+from gatord_py.text import printable
 from gatord_py.wire import TimelineMessages
 
+_ENDED, _LIMIT = "gatord-py ended", "gatord-py limit "
+_DROPPED_INFERENCES = re.compile(r"gatord-py dropped inferences=([0-9]{1,18})")
 _DROPPED = re.compile(r"gatord-py dropped bytes=([0-9]{1,18})")
 _WAITED = re.compile(r"gatord-py waited(?: start=(-?[0-9]{1,20}))? ns=([0-9]{1,18})")
 _REMEMBERED_WAITS = 4096
@@ -19,6 +25,9 @@ _REMEMBERED_WAITS = 4096
 
 class Notices:
     def __init__(self) -> None:
+        self.dropped_inferences = 0
+        self.limit: str | None = None  # the latest that left something unrecorded, in words
+        self.process_ended = False
         self.dropped_bytes = 0
         self.waited_ns = 0
         self.waited_in_inferences_ns = 0
@@ -32,8 +41,14 @@ class Notices:
         waits = []
         for row, nearby in zip(rows.tolist(), pick(event_times, events_before - 1).tolist(), strict=True):
             text = messages.label_text(row)
-            if dropped := _DROPPED.fullmatch(text):
-                self.dropped_bytes = max(self.dropped_bytes, int(dropped[1]))  # each is the total so far
+            if text == _ENDED:
+                self.process_ended = True
+            elif text.startswith(_LIMIT):
+                self.limit = printable(text.removeprefix(_LIMIT)[:200])
+            elif dropped := _DROPPED_INFERENCES.fullmatch(text):
+                self.dropped_inferences = max(self.dropped_inferences, int(dropped[1]))  # each is the total so far
+            elif dropped := _DROPPED.fullmatch(text):
+                self.dropped_bytes = max(self.dropped_bytes, int(dropped[1]))
             elif (waited := _WAITED.fullmatch(text)) and int(waited[2]) < limits.SPAN_NS:
                 self.waited_ns += int(waited[2])
                 if waited[1] is None:  # the thread was between inferences

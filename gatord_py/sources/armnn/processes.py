@@ -67,7 +67,14 @@ class Processes(Generic[Reader]):
                 del self._by_pid[key]
 
 
+def _has_ring(member: _Member) -> bool:
+    return bool(member.stream.metadata and member.stream.metadata.from_ring)
+
+
 def _could_be_one_process(new: _Member, others: list[_Member]) -> bool:
+    # A process has one ring at a time. After `exec` the same pid has another, and its GUIDs start again.
+    if _has_ring(new) and any(map(_has_ring, others)):
+        return False
     started = new.stream.info.started or 0
     lives_overlap = any(each.stream.info.ended is None or each.stream.info.ended >= started for each in others)
     return lives_overlap and not any(np.isin(new.early_links, each.early_links).any() for each in others)

@@ -117,7 +117,7 @@ class StreamReader:
         stream.partly_described = structure.resent and any(
             not each.whole and each.network.exact(UNATTRIBUTED_SLOT)[1] for each in structure.descriptions.values()
         )
-        timed = stream.inference_count + timeline.tracker.incomplete
+        timed = stream.inference_count + timeline.tracker.incomplete + timeline.notices.dropped_inferences
         stream.untimed_inferences = max(int(stream.counters.total(INFERENCES_RUN)) - timed, 0)
         stream.loss = assess_loss(stream, timeline, self._counters, self.decoder.sequence_gaps)
 
@@ -148,6 +148,8 @@ class StreamReader:
             stream.process.streams.append(stream.id)
             self.timeline = Timeline(stream, first.timeline.sequence, self._clock, self._source.model.retention)
             self._steady = SteadyState(self.timeline)
+        if packet.from_ring:
+            self.timeline.sequence.take_as_whole()
 
     def _repeat_metadata(self, packet: wire.StreamMetadata) -> None:
         """A client repeats its metadata until it is acknowledged. Only another client changes it."""

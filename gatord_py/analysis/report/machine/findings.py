@@ -23,7 +23,7 @@ _SLOWER, _SPIKE = 1.1, 1.25
 _LEAST_INFERENCES = 3  # on each side of a comparison
 _LEAST_GROWTH_BYTES, _LEAST_BYTES_EACH = 2_000_000, 256
 _GROWTH_PARTS = 5
-_QUEUE_BYTES = 17 << 20  # the preloaded library's, which fills while the server lags
+_QUEUE_BYTES = 17 << 20  # the most that any release's preloaded library adds while the server lags
 
 
 def find(subject: Subject) -> Iterator[Finding]:

@@ -1,0 +1,36 @@
+// The one stream that a process sends: finding a reader for it, obeying that reader, and adding to it.
+#pragma once
+#include "guids.h"
+#include "packets.h"
+
+namespace stream {
+
+// Whether a reader wants the timeline. It looks for a reader, and obeys its commands, when that is due.
+bool recording();
+
+// Changes with each new ring: for a new reader, in a forked child, and when Arm NN is first reached.
+uint32_t generation();
+
+// These send all or nothing, and say which. An inference that does not fit is counted as dropped.
+bool send(const Packets& packets);
+bool send_inference(const Packets& packets);
+
+// A description is sent before any later inference, and again in each new ring, until it is forgotten.
+void keep(uint64_t key, const Packets& description);
+void forget(uint64_t key);
+uint64_t label(const char* text);  // the GUID of a label that is kept for good
+
+// The rest is for callers that hold the lock.
+namespace locked {
+
+void armnn_reached(const char* software, clockid_t clock, const WellKnown& guids);
+void program_wants_timeline();
+void look_for_reader();  // at once
+bool recording();
+bool has_room_for(size_t bytes);  // after any descriptions that are waiting
+bool send(const Packets& packets);
+void count_drop();
+void report_limit(const char* what);  // that left something unrecorded
+
+}  // namespace locked
+}  // namespace stream

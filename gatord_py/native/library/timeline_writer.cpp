@@ -1,0 +1,218 @@
+#include "timeline_writer.h"
+
+#include "armnn_writer.h"
+#include "counters.h"
+#include "descriptions.h"
+#include "measurements.h"
+#include "recording.h"
+
+namespace {
+
+THREAD_LOCAL Recording* next_inference;  // it holds the workloads of that one's inputs and outputs
+THREAD_LOCAL uint64_t network_run_last;
+
+// Up to 22.02, Arm NN's own clock overflows every 4.29 s on a 32-bit board.
+uint64_t true_time(uint64_t time) {
+    if (sizeof(long) == 8 || load(stream_clock) != CLOCK_MONOTONIC_RAW) return time;
+    uint64_t present = now();
+    return present - uint32_t(present - time);
+}
+
+class TimelineWriter final : public ArmnnWriter {
+public:
+    void destroy_and_free() override {
+        if (subject == INFERENCE) finish_inference();
+        if (subject == OTHER) commit();  // Arm NN does not commit an unload
+        delete this;
+    }
+
+    void commit() override {
+        if (subject == UNKNOWN && has_entity) become(OTHER);
+        if (subject == LOAD) {
+            stream::keep(subject_guid, packets);
+            if (Lock lock; lock) counters::add(counters::LOADS, 1, now());
+            subject = DONE;
+        } else if (subject == OTHER && packets.size()) {
+            // A backend's own events. It has its own switch for them.
+            if (!stream::send(packets)) {
+                if (Lock lock; lock) stream::locked::report_limit("the ring was too full for a backend's own events");
+            }
+            packets.clear();
+        }
+    }
+
+    void entity(uint64_t guid) override {
+        if (subject == UNKNOWN && !has_entity) {
+            subject_guid = guid;
+            has_entity = true;
+        } else {
+            write([=](auto& to) { to.entity(guid); });
+        }
+    }
+
+    void event(uint64_t time, int thread, uint64_t guid) override {
+        if (subject == INFERENCE) {
+            latest = {time, thread, guid};  // its link comes next, and says what it marks
+        } else {
+            write([=](auto& to) { to.event(subject == LOAD ? true_time(time) : time, thread, guid); });
+        }
+    }
+
+    void event_class(uint64_t guid, uint64_t name) override {
+        write([=](auto& to) { to.event_class(guid, name); });
+    }
+
+    void label(uint64_t guid, const String& text) override {
+        write([&](auto& to) { to.label(guid, text.text, text.size); });
+    }
+
+    void link(uint32_t kind, uint64_t guid, uint64_t head, uint64_t tail, uint64_t attribute) override {
+        if (subject == INFERENCE) {
+            if (kind == EXECUTION_LINK) return mark(guid, head, attribute);
+            if (kind == RETENTION_LINK && tail == subject_guid) network_run_last = head;
+        } else if (subject == UNKNOWN && has_entity && attribute == well_known.type) {
+            become(subject_of_type(tail));
+        } else if (subject == OTHER && attribute == well_known.end_class && unload(head)) {
+            return;
+        }
+        write([=](auto& to) { to.link(kind, guid, head, tail, attribute); });
+    }
+
+private:
+    enum Subject { UNKNOWN, LOAD, INPUT_OR_OUTPUT, INFERENCE, OTHER, DONE };
+
+    static Subject subject_of_type(uint64_t type) {
+        if (type == well_known.inference) return INFERENCE;
+        if (type == well_known.workload) return INPUT_OR_OUTPUT;
+        return type == well_known.network ? LOAD : OTHER;
+    }
+
+    void become(Subject found) {
+        subject = found;
+        if (subject == INFERENCE || subject == INPUT_OR_OUTPUT) {
+            recording = next_inference ? next_inference : Recording::begin();
+            next_inference = subject == INFERENCE ? nullptr : recording;
+        }
+        if (has_entity) entity(subject_guid);
+        if (recording && subject == INFERENCE) measurements.inference_started(subject_guid);
+    }
+
+    template <class Message> void write(Message message) {
+        if (recording) return message(*recording);
+        if (subject == UNKNOWN) become(OTHER);
+        if (subject == LOAD || subject == OTHER) message(packets);
+    }
+
+    bool unload(uint64_t network) {
+        Lock lock;
+        if (!lock || !descriptions::forget(network)) return false;
+        counters::add(counters::UNLOADS, 1, now());
+        subject = DONE;
+        return true;
+    }
+
+    // The latest event is the start or the end of the inference, or of a layer's execution.
+    void mark(uint64_t link, uint64_t entity, uint64_t event_class) {
+        bool is_start = event_class == well_known.start_class, is_layer = entity != subject_guid;
+        has_layers = has_layers || is_layer;
+        if (!is_layer && !is_start && !has_layers) {
+            asynchronous = true;  // Arm NN ends such an inference before its layers run
+        } else if (recording) {
+            write_mark(link, entity, is_layer, is_start);
+        }
+    }
+
+    void write_mark(uint64_t link, uint64_t entity, bool is_layer, bool is_start) {
+        uint64_t time = true_time(latest.time);
+        if (is_layer && is_start) measurements.layer_started(time);
+        if (is_layer && !is_start) measurements.layer_ended(time);
+        if (!is_layer && !is_start) measurements.inference_ended(time, packets);
+        recording->event(time, latest.thread, latest.guid);
+        uint64_t event_class = is_start ? well_known.start_class : well_known.end_class;
+        recording->link(EXECUTION_LINK, link, entity, latest.guid, event_class);
+        recording->show();
+    }
+
+    void finish_inference() {
+        if (recording && asynchronous) {
+            latest = {now(), thread_id(), next_guid()};
+            write_mark(next_guid(), subject_guid, false, false);
+        }
+        Lock lock;
+        if (!lock) return;
+        if (recording) recording->finish(packets);
+        if (!asynchronous) counters::add(counters::INFERENCES, 1, true_time(latest.time));  // as Arm NN counts them
+    }
+
+    Subject subject = UNKNOWN;
+    uint64_t subject_guid = 0;
+    bool has_entity = false;
+    Packets packets;  // a load's or a backend's; for an inference, those that go before it
+
+    Recording* recording = nullptr;  // null if the inference is not wanted
+    Measurements measurements;
+    struct {
+        uint64_t time;
+        int thread;
+        uint64_t guid;
+    } latest{};
+    bool has_layers = false, asynchronous = false;
+};
+
+// Ours comes first, since Arm NN's may throw.
+struct BothWriters final : ArmnnWriter {
+    ArmnnWriter* writers[2];
+
+    BothWriters(ArmnnWriter* ours, ArmnnWriter* armnns) : writers{ours, armnns} {}
+    void destroy_and_free() override {
+        for (auto* each : writers) each->destroy_and_free();
+        delete this;
+    }
+    void commit() override {
+        for (auto* each : writers) each->commit();
+    }
+    void entity(uint64_t guid) override {
+        for (auto* each : writers) each->entity(guid);
+    }
+    void event(uint64_t time, int thread, uint64_t guid) override {
+        for (auto* each : writers) each->event(time, thread, guid);
+    }
+    void event_class(uint64_t guid, uint64_t name) override {
+        for (auto* each : writers) each->event_class(guid, name);
+    }
+    void label(uint64_t guid, const String& text) override {
+        for (auto* each : writers) each->label(guid, text);
+    }
+    void directory() override { writers[1]->directory(); }
+    void link(uint32_t kind, uint64_t guid, uint64_t head, uint64_t tail, uint64_t attribute) override {
+        for (auto* each : writers) each->link(kind, guid, head, tail, attribute);
+    }
+};
+
+struct Learner final : ArmnnWriter {
+    WellKnown learnt{};
+
+    void label(uint64_t guid, const String& text) override { learnt.learn_label(guid, text.text); }
+    void event_class(uint64_t guid, uint64_t name) override { learnt.learn_class(guid, name); }
+};
+
+ArmnnWriter idle_writer;  // for when there is no memory
+
+}  // namespace
+
+Owned new_timeline_writer(void* also) {
+    ArmnnWriter* ours = new TimelineWriter;
+    if (!ours) return {also ? also : &idle_writer};
+    if (!also) return {ours};
+    if (auto* both = new BothWriters(ours, static_cast<ArmnnWriter*>(also))) return {both};
+    ours->destroy_and_free();
+    return {also};
+}
+
+WellKnown learn_well_known(void (*declare_to)(void* writer)) {
+    Learner learner;
+    declare_to(&learner);
+    return learner.learnt;
+}
+
+uint64_t latest_network() { return network_run_last; }
