@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 from tests.support import ROOT
 
@@ -58,6 +59,47 @@ def test_the_model_has_none_of_arm_nns_naming():
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
                 assert not re.search(r"(?i)arm ?nn|gatord|[CG]puAcc|CpuRef|_of_life|fused-", node.value), path
         assert not re.search(r"^(import|from) re\b", path.read_text(), re.MULTILINE), path
+
+
+def imports_by_module():
+    """Each module's imports from the package, wherever in it they are, and even if they are only for annotations."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "gatord_py").rglob("*.py")
+    }
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    found = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                found[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                named = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[name] |= {each if each in paths else node.module for each in named}
+    return {name: modules & paths.keys() for name, modules in found.items()}
+
+
+def test_no_modules_import_one_another_in_a_cycle():
+    order = list(TopologicalSorter(imports_by_module()).static_order())  # its error names the cycle
+    assert order.index("gatord_py.model.tables") < order.index("gatord_py.capture.writing.writer")
+
+
+def test_the_folders_of_capture_share_only_the_format_and_a_few_doors():
+    doors = {
+        "format": (),
+        "exchange": (),
+        "reading": (
+            "exchange.file_kinds",
+            "exchange.unpacking",
+            "exchange.apc.",
+        ),  # to open what is not a folder of ours
+        "writing": ("exchange.file_kinds", "reading.raw"),  # to delete attachments, and to decode after a kill
+    }
+    inside = "gatord_py.capture."
+    for name, modules in imports_by_module().items():
+        if name.startswith(inside):
+            folder = name.split(".")[2]
+            used = {each.removeprefix(inside) for each in modules if each.startswith(inside)}
+            assert [each for each in used if not each.startswith(("format", folder, *doors[folder]))] == [], name
 
 
 def test_sources_do_not_import_one_another():

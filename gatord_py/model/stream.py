@@ -28,6 +28,7 @@ class StreamInfo:
     commands: list[dict[str, Any]] | None = None  # sent to it; None if not known
     short: str | None = None  # why the recording lacks bytes that the client sent
     full_reads: int | None = None  # reads that found the socket full; None if the server could not tell
+    rotated: bool = False  # its beginning was dropped on purpose, to make room
 
 
 @dataclass

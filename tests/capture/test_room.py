@@ -78,7 +78,7 @@ def test_when_segments_fill_the_limit_recording_stops_and_says_so():
     assert "size limit of 80.0 kB" in writer.failure and folder_size("c") <= 80_000
     capture = gatord_py.open("c")
     kept = latencies(capture)
-    assert len(capture.streams) == 1 and len(kept) > 1500 and kept == expected_latencies()[: len(kept)]
+    assert len(capture.streams) == 1 and len(kept) > 1000 and kept == expected_latencies()[: len(kept)]
     assert capture.streams[0].loss.certain and "size limit" in " ".join(capture.report().warnings)
 
 

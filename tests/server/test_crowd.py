@@ -35,7 +35,7 @@ async def test_chunks_on_disk_come_back_in_order_across_the_pieces_of_a_capture(
         file = made.connect().file
         for number, at in enumerate(range(0, len(data), 1000)):
             if number % 7 == 6:
-                file.end_piece()
+                file.raw.end_piece()
             waiting.count(len(chunk := data[at : at + 1000]))
             waiting.put(chunk if number % 30 == 29 else OnDisk(file, file.write(chunk), len(chunk)))
             if number % 30 == 29:

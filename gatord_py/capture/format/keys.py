@@ -66,6 +66,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "commands": "commands",
         "short": "short",
         "full_reads": "full_reads",
+        "rotated": "rotated",
     },
     Stream: {
         "id": "id",

@@ -11,7 +11,9 @@ from typing import NamedTuple
 SEGMENTS = "segments"  # a folder
 MACHINE_FILES = "machine"  # in the place of a stream's name, for the samples that belong to no stream
 RESERVE_NAME = ".reserve"
+BLOCK_BYTES = 4096
 
+_NAME_BYTES = 64  # what a folder takes for each file in it
 _RAW = re.compile(r"(stream-[0-9]{1,18})\.(?:bin|from-([0-9]{1,18})\.raw)")
 _SEGMENTS = re.compile(r"(stream-[0-9]{1,18}|machine)\.([0-9]{1,18})\.seg")
 
@@ -58,8 +60,13 @@ def draft_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.new")
 
 
+def on_disk(size: int) -> int:
+    """What a file takes, in the whole blocks of a usual file system."""
+    return -(-size // BLOCK_BYTES) * BLOCK_BYTES
+
+
 def list_files(folder: Path) -> tuple[dict[str, StreamFiles], int]:
-    """The files of each stream, by its name, and the size of all that the folder holds."""
+    """The files of each stream, by its name, and how much of the disk the folder takes."""
     streams: dict[str, StreamFiles] = defaultdict(StreamFiles)
     total = 0
     # Segments first: while a server records, the raw bytes that are listed then reach at least as far as they do.
@@ -69,7 +76,7 @@ def list_files(folder: Path) -> tuple[dict[str, StreamFiles], int]:
                 if not entry.is_file():
                     continue
                 status = entry.stat()
-                total += status.st_size
+                total += on_disk(status.st_size) + _NAME_BYTES
                 if match := pattern.fullmatch(entry.name):
                     files = streams[match[1] if match[1] == MACHINE_FILES else f"{match[1]}.bin"]
                     listed = Listed(int(match[2] or 0), place / entry.name, status.st_size, status.st_mtime_ns)
@@ -96,6 +103,22 @@ def write_draft(path: Path, data: bytes) -> Path:
         draft.unlink(missing_ok=True)
         raise
     return draft
+
+
+def append_whole(path: Path, data: bytes) -> int:
+    """Returns the file's new size. If the disk fills part-way, the file is left as it was."""
+    with path.open("ab", buffering=0) as out:
+        before = size = out.tell()
+        try:
+            while size - before < len(data):
+                size += out.write(memoryview(data)[size - before :])
+        except OSError:
+            if before:
+                out.truncate(before)
+            else:
+                path.unlink()
+            raise
+    return size
 
 
 def sync_file(path: Path) -> None:

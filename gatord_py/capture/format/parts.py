@@ -8,6 +8,9 @@ from gatord_py.model import Machine, Network, Stream
 from gatord_py.model.window.ranges import Range, spanning, time_column
 
 MACHINE = "machine"
+# These keys of a stream are large and seldom change, so each is a part of its own.
+COUNTERS, INFO = "counters", "info"
+STREAM_PARTS = ("stream", COUNTERS, INFO)
 
 
 def machine_part(machine: Machine) -> str:

@@ -27,6 +27,12 @@ def dump(value: Any, hint: Any = None) -> Any:
     return _dumper(hint or _as_it_is(type(value)))(value)
 
 
+def dump_without(value: Any, left_out: str) -> dict[str, Any]:
+    """A dataclass without one of its stored keys."""
+    kept = ((key, row) for key, row in plain_fields(_as_it_is(type(value))).items() if key != left_out)
+    return {key: _dumper(hint)(getattr(value, name)) for key, (name, hint) in kept}
+
+
 def load(kind: type[T], data: Any) -> T:
     """The reverse of `dump`, with empty tables. Raises `ValueError` if `data` does not fit the annotations."""
     loaded: T = _loader(_as_it_is(kind))(data)

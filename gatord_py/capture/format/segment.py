@@ -20,6 +20,7 @@ MAGIC = b"GPS2"
 HEADER = struct.Struct("<4sIIII")
 MOST_ROWS = 1 << 22  # of one table in one segment
 _CONTENTS_BYTES = 256 << 20
+_VALUES_AT_ANY_RATIO, _MOST_VALUES_A_BYTE = 2_000_000, 50  # each takes up to 70 bytes once it is parsed
 _LISTED_ROWS = 32  # so few take less room, and less time, as JSON
 
 TablePath = tuple[str, ...]  # the name of a part, and the stored keys that lead from it to a table
@@ -38,6 +39,7 @@ class Summary:
     unix: Range | None = None  # likewise of its host samples
     readings: list[Range] = field(default_factory=list)  # of the client's clock and of Unix time
     divisible: bool = True  # every table in it has times, so a window can do without it
+    written: tuple[int, int] | None = None  # its recorder's first run, and µs on a clock that is never set
     rows: int = 0
     contents: int = 0  # the size of the compressed JSON that opens the body
 
@@ -130,7 +132,11 @@ def read_summary(head: bytes) -> Summary:
 
 def read_contents(summary: Summary, body: bytes) -> Contents:
     """Raises `ValueError` or `RecursionError` if they cannot be read."""
-    contents = plain_data.load(Contents, json.loads(packing.decompress(body[: summary.contents], _CONTENTS_BYTES)))
+    text = packing.decompress(packed := body[: summary.contents], _CONTENTS_BYTES)
+    most = max(_VALUES_AT_ANY_RATIO, _MOST_VALUES_A_BYTE * len(packed))
+    if len(text) > most and sum(map(text.count, (b",", b"[", b"{"))) > most:
+        raise ValueError("its contents unpack to too many values")
+    contents = plain_data.load(Contents, json.loads(text))
     for entry in contents.tables:
         if not (len(entry.path) > 1 and 0 < entry.rows <= MOST_ROWS and entry.first >= 0):
             raise ValueError("a table's description makes no sense")
@@ -148,14 +154,18 @@ def listed_column(entry: TableEntry, name: str) -> Column:
     return column
 
 
+def joined_parts(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    entities = earlier.get("entities", {}) | later.get("entities", {})
+    return earlier | later | ({"entities": entities} if entities else {})
+
+
 def merged(segments: Sequence[Segment]) -> Segment:
     """One segment in the place of several that follow one another."""
     summaries = [each.summary for each in segments]
     parts: dict[str, Any] = {}
     tables = defaultdict(list)
     for segment in segments:
-        entities = parts.get("entities", {}) | segment.parts.get("entities", {})
-        parts |= segment.parts | ({"entities": entities} if entities else {})
+        parts = joined_parts(parts, segment.parts)
         for path, rows in segment.tables.items():
             tables[path].append(rows)
     summary = replace(

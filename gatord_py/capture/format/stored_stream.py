@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from gatord_py.capture.format import plain_data
 from gatord_py.capture.format.layout import StreamFiles
-from gatord_py.capture.format.parts import MACHINE
+from gatord_py.capture.format.parts import COUNTERS, INFO, MACHINE
 from gatord_py.capture.format.segment import TablePath
 from gatord_py.capture.format.segment_file import ChangedError, SegmentFile, StoredRows, StoredSegment
 from gatord_py.model import Entity, Machine, Network, Process, Stream, StreamInfo
@@ -77,18 +77,28 @@ class StoredStream:
         return spanning([each.summary.times for each in self.segments])
 
     @property
+    def readings(self) -> list[Range]:
+        """Of its own clock and of Unix time, in order."""
+        return sorted({reading for each in self.segments for reading in each.summary.readings})
+
+    @property
     def process_key(self) -> str | None:
         return self.segments[-1].summary.process if self.segments else None
 
     def restore_host(self, stream: Stream) -> None:
         """Give a stream its clock and the facts of its process and machine, which are not in the raw bytes."""
         stream.clock = self.latest("clock", Clock) or stream.clock
-        for own, unix in sorted({reading for each in self.segments for reading in each.summary.readings}):
+        for own, unix in self.readings:
             stream.clock.add(own, unix)
         process = stream.process
         process.machine = self.latest(MACHINE, Machine) or process.machine
         if stored := self.latest("process", Process):
             vars(process).update(vars(replace(stored, streams=process.streams, machine=process.machine)))
+
+    def stream(self) -> Stream | None:
+        """With no rows, and none of what is stored apart from it, but for its counters and its info."""
+        apart = {name: self._latest_data(name) for name in (COUNTERS, INFO) if name in self._holding}
+        return self.latest("stream", Stream, apart)
 
     def networks(self) -> dict[str, Network]:
         """By the name of their part, in load order."""
@@ -107,13 +117,17 @@ class StoredStream:
             segments[-1].file.damaged = True
             return []
 
-    def latest(self, part: str, kind: type[T]) -> T | None:
+    def latest(self, part: str, kind: type[T], apart: dict[str, Any] | None = None) -> T | None:
         for segment in reversed(self._holding.get(part, ())):
             try:
-                return plain_data.load(kind, self._contents(segment)[0].get(part))
-            except ValueError:
+                data: Any = self._contents(segment)[0].get(part)
+                return plain_data.load(kind, data | apart if apart else data)
+            except (TypeError, ValueError):
                 segment.file.damaged = True
         return None
+
+    def _latest_data(self, part: str) -> Any:
+        return next(filter(None, (self._contents(each)[0].get(part) for each in reversed(self._holding[part]))), None)
 
     def around(self, own: Range | None, unix: Range | None) -> Sequence[StoredSegment]:
         """The segments that meet a window, and one more on each side for the tables whose times no summary gives."""
@@ -162,7 +176,7 @@ def _meet(held: Range | None, window: Range | None) -> bool:
 
 def stored_info(name: str, files: StreamFiles) -> StreamInfo | None:
     """What a stream's own segments say of it, for one that the manifest does not list."""
-    stream = StoredStream(files).latest("stream", Stream)
+    stream = StoredStream(files).stream()
     if stream:
         stream.info.file = name
     return stream.info if stream else None

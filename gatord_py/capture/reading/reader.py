@@ -5,7 +5,7 @@ raw bytes, and if some of those are gone it is read from what segments there are
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,8 +17,10 @@ from gatord_py.capture.reading.loading import Loader
 from gatord_py.capture.reading.opening import Found, FoundStream, Location, find, reading
 from gatord_py.capture.reading.raw import decode_streams, process_of
 from gatord_py.capture.reading.selecting import select
+from gatord_py.capture.reading.unread import outside
 from gatord_py.capture.reading.window import Window
-from gatord_py.errors import CaptureError
+from gatord_py.capture.reading.window_times import Unread
+from gatord_py.errors import CaptureError, UsageError
 from gatord_py.model import Model, Process, Stream
 from gatord_py.model.machine import HERE, Machine
 from gatord_py.model.window.cut import Selection, cut
@@ -52,20 +54,38 @@ def _read(location: Location, window: Window, progress: ShowProgress | None) -> 
 
 
 def read_found(found: Found, window: Window, progress: ShowProgress | None = None) -> Reading:
-    manifest = replace(found.manifest, warnings=list(found.manifest.warnings), notes=[])
     if found.model:
-        selection, manifest = select(window, map(extent_of, found.model.streams), manifest)
+        selection, manifest = select(window, map(extent_of, found.model.streams), _fresh(found.manifest))
         return Reading(cut(found.model, selection), manifest, RawStream.none)
+    if not _needs_every_inference(found):
+        places, unread = outside(window, found, _to_decode(found))
+        # If an application is not in the window, the answer says where in the capture it is, or what else is there.
+        with suppress(UsageError) if places and window.app else nullcontext():
+            result = _read_streams(found, window, progress, places, unread)
+            if result.model.streams or not (places and window.app):
+                return result
+    return _read_streams(found, window, progress, set(), None)
 
+
+def _fresh(manifest: Manifest) -> Manifest:
+    return replace(manifest, warnings=list(manifest.warnings), notes=[])
+
+
+def _needs_every_inference(found: Found) -> bool:
+    return found.folder is not None and file_kinds.need_every_inference(found.folder)
+
+
+def _read_streams(
+    found: Found, window: Window, progress: ShowProgress | None, left_out: set[int], unread: Unread | None
+) -> Reading:
     to_decode = _to_decode(found)
-    model, origins, decoded_bytes = _streams(found, to_decode, progress)
+    model, origins, decoded_bytes = _streams(found, to_decode, progress, left_out)
     extents = [
         extent_of(stream) if stream in decoded_bytes else Extent(stream, origin.stored.times)
         for stream, origin in origins.items()
     ]
-    selection, manifest = select(window, extents, manifest)
-    whole = found.folder is not None and file_kinds.need_every_inference(found.folder)
-    _load(found, model, origins, set(decoded_bytes), None if whole else selection)
+    selection, manifest = select(window, extents, _fresh(found.manifest), unread)
+    _load(found, model, origins, set(decoded_bytes), None if _needs_every_inference(found) else selection)
     if len(_to_decode(found)) > len(to_decode):  # damage came to light, in a stream that has its raw bytes
         return read_found(found, window, progress)
 
@@ -96,38 +116,49 @@ def _to_decode(found: Found) -> list[FoundStream]:
 
 
 def _streams(
-    found: Found, to_decode: list[FoundStream], progress: ShowProgress | None
+    found: Found, to_decode: list[FoundStream], progress: ShowProgress | None, left_out: set[int]
 ) -> tuple[Model, dict[Stream, FoundStream], dict[Stream, RawStream]]:
-    """A model of all the streams, in which those from segments have no rows yet, and where each came from."""
+    """A model of the streams, in which those from segments have no rows yet, and where each came from."""
     chosen = set(map(id, to_decode))
-    described = {id(each): each.stored.latest("stream", Stream) for each in found.streams if id(each) not in chosen}
+    wanted = [each for place, each in enumerate(found.streams) if place not in left_out]
+    described = {id(each): each.stored.stream() for each in wanted if id(each) not in chosen}
     # With no segment to describe it, whatever raw bytes there are will have to do.
-    raws = [each.raw() for each in found.streams if not described.get(id(each))]
+    raws = [each.raw() for each in wanted if not described.get(id(each))]
     with progress(sum(raw.size for raw in raws)) if progress else nullcontext() as advance:
         model, decoded_bytes = decode_streams(raws, advance or (lambda _: None))
     waiting = list(reversed(decoded_bytes))
 
-    origins: dict[Stream, FoundStream] = {}
+    numbered: list[tuple[Stream, FoundStream] | None] = []  # a stream has the same number in any window
     processes: dict[str | None, Process] = {}
-    for each in found.streams:
-        if stream := described.get(id(each)):
-            # An archive renames a stream's files, and its segments keep the name that it had.
-            stream.info = replace(each.info, file=stream.info.file)
-            stream.closed = not each.ongoing
+    for place, each in enumerate(found.streams):
+        if place in left_out:
+            numbered.append(None)
+        elif stream := described.get(id(each)):
+            _take_info(stream, each)
             stream.process = processes.setdefault(each.stored.process_key or each.info.file, stream.process)
-            origins[stream] = each
+            numbered.append((stream, each))
         else:
-            origins[waiting.pop()] = each
+            numbered.append((waiting.pop(), each))
             while waiting and decoded_bytes[waiting[-1]].follows:
-                origins[waiting.pop()] = FoundStream(each.info)
+                numbered.append((waiting.pop(), FoundStream(each.info)))
+    origins = dict(filter(None, numbered))
     for stream, origin in origins.items():
         origin.stored.restore_host(stream)
         stream.process.streams, stream.process.machine = [], _shared(model, stream.process.machine, found.manifest)
-    model.streams, model.streams_opened = list(origins), len(origins)
-    for number, stream in enumerate(model.streams, 1):
-        stream.id = number
-        stream.process.streams.append(number)
+    model.streams, model.streams_opened = list(origins), len(numbered)
+    for number, pair in enumerate(numbered, 1):
+        if pair:
+            pair[0].id = number
+            pair[0].process.streams.append(number)
     return model, origins, decoded_bytes
+
+
+def _take_info(stream: Stream, found: FoundStream) -> None:
+    """The manifest is newer than the segments."""
+    said, says = stream.info.short, found.info.short
+    evidence = [says if says and each == said else each for each in stream.loss.evidence]
+    stream.loss, stream.closed = replace(stream.loss, evidence=evidence), not found.ongoing
+    stream.info = replace(found.info, file=stream.info.file)  # an archive renames a stream's files
 
 
 def _shared(model: Model, described: Machine, manifest: Manifest) -> Machine:
@@ -164,7 +195,8 @@ def _explain(stream: Stream, origin: FoundStream, decoded: bool, manifest: Manif
             manifest.notes.append(f"{damaged} is damaged, so {name} was read from its raw bytes.")
         return
     rotated = manifest.rotates and bool(stored.covered) and stored.covered[0][0] > 0
-    if rotated:
+    if rotated or stream.info.rotated:
+        stream.info.rotated = True  # for an archive, whose segments stand for the whole stream
         manifest.notes.append(f"The beginning of {name} has been dropped by --rotate.")
     unfinished = not stored.closed and stream.info.ended and not manifest.recording
     cause = stream.info.short

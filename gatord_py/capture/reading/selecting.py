@@ -1,11 +1,12 @@
 """Choosing the streams and times that a window asks for, and stating that in the manifest."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.reading.window import Window
-from gatord_py.capture.reading.window_times import Dates, Ends, format_unix
+from gatord_py.capture.reading.window_times import Dates, Ends, Unread, format_unix
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.window.cut import Selection
@@ -18,9 +19,8 @@ _MOST_NAMED = 8
 
 
 def select(
-    window: Window, streams: Iterable[Extent], manifest: Manifest, unread: Sequence[Dates] = ()
+    window: Window, streams: Iterable[Extent], manifest: Manifest, unread: Unread | None = None
 ) -> tuple[Selection, Manifest]:
-    """`unread` are further streams, which are known to lie outside the window."""
     extents = list(streams)
     chosen = _of_application(extents, window.app) if window.app else extents
     parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
@@ -29,7 +29,8 @@ def select(
         return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}), _stating(manifest, parts)
 
     live = manifest.recording or not all(each.stream.closed for each in extents)
-    ends = Ends(window, [*map(Dates.of, extents), *unread], live)
+    others, now = unread or ([], time.time_ns())
+    ends = Ends(window, [*map(Dates.of, extents), *others], now if live else None)
     kept = {each.stream: (each, bounds) for each in chosen if (bounds := ends.bounds(each))}
     manifest = _stating(manifest, [ends.described(), *parts])
     if not kept and (held := spanning([each.unix for each in chosen]) if window.app else ends.held):

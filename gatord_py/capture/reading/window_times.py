@@ -1,6 +1,5 @@
 """Placing the ends of a window on each stream's own clock."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -26,6 +25,13 @@ class Dates(NamedTuple):
         return cls(extent.stream.info.run, extent.unix)
 
 
+class Unread(NamedTuple):
+    """Streams that were found to lie outside a window."""
+
+    streams: list[Dates]
+    now: int  # the Unix time that the window was taken to count back from, if the capture goes on
+
+
 def _set_back(streams: Sequence[Dates]) -> dict[int, int]:
     """By run, how far the date was set back after it. A board with no battery boots into the past."""
     runs: dict[int, list[Range | None]] = defaultdict(list)
@@ -43,15 +49,15 @@ def _set_back(streams: Sequence[Dates]) -> dict[int, int]:
 class Ends:
     """The two ends of a window, in one capture."""
 
-    def __init__(self, window: Window, streams: Sequence[Dates], live: bool) -> None:
-        """`live` says that the capture goes on, so that `-10min` counts back from now and not from its end."""
+    def __init__(self, window: Window, streams: Sequence[Dates], now: int | None) -> None:
+        """`now` is given if the capture goes on, so that `-10min` counts back from then and not from its end."""
         self._window = window
         self._since, self._until = window.moments
         self.held = spanning([each.unix for each in streams])
         self._set_back = _set_back(streams)
         ends = [unix[1] + 1 - self._set_back[run] for run, unix in streams if unix]
         # A server's times do not follow the date backwards, so they can lie after the present.
-        self._end = max(*ends, time.time_ns() if live else 0) if ends else None
+        self._end = max(*ends, now or 0) if ends else None
         self.since = self._in_unix_time(self._since, None)
         self.until = self._in_unix_time(self._until, self.since)
         if self.since is not None and self.until is not None and self.since >= self.until:

@@ -1,5 +1,6 @@
 """Whether segments stand for a piece of raw bytes, so that it may give way to them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ OPENING_BYTES = 1 << 20  # the most that is left of a stream's first piece when 
 class PieceState(NamedTuple):
     stored_to: int  # undamaged segments stand for the piece up to this offset in the stream
     ahead: bool = False  # it reaches past the last segment
+    files: Sequence[Listed] = ()  # among them are all that stand for it
 
 
 def piece_state(piece: Listed, segment_files: list[Listed]) -> PieceState:
@@ -23,8 +25,10 @@ def piece_state(piece: Listed, segment_files: list[Listed]) -> PieceState:
         return PieceState(piece.end)  # an opening whose segments have been rotated away
     stored: list[Range] = []
     undecoded: list[Range] = []
+    files = []
     # The first piece is looked up from the front. Any other is among the newest bytes.
     for file in segment_files if is_first else reversed(segment_files):
+        files.append(file)
         whole, skipped = _ranges(file)
         stored, undecoded = coalesced([*stored, *whole]), [*undecoded, *skipped]
         if stored and (stored[-1][1] > piece.end if is_first else stored[0][0] < piece.position):
@@ -33,7 +37,7 @@ def piece_state(piece: Listed, segment_files: list[Listed]) -> PieceState:
         return PieceState(piece.position, ahead=True)
     stops = [next((end for start, end in stored if start <= piece.position <= end), piece.position), piece.end]
     stops += [max(start, piece.position) for start, end in undecoded if end > piece.position]
-    return PieceState(min(stops))
+    return PieceState(min(stops), files=files)
 
 
 @lru_cache(maxsize=1024)

@@ -15,8 +15,9 @@ from gatord_py.capture.format import layout, raw_pieces
 from gatord_py.capture.format.layout import StreamFiles
 from gatord_py.capture.format.stored_stream import StoredStream
 from gatord_py.capture.reading.raw import decode_together, process_of
+from gatord_py.capture.writing.jobs import Job
 from gatord_py.capture.writing.segment_maker import SEGMENT_ROWS, NewRows, StreamSegments
-from gatord_py.capture.writing.segment_writer import Job, SegmentWriter
+from gatord_py.capture.writing.segment_writer import SegmentWriter
 from gatord_py.capture.writing.space import Space
 from gatord_py.errors import CaptureError
 from gatord_py.model import LIVE, Model, Stream, StreamInfo

@@ -1,15 +1,24 @@
 """Taking from a model what is new since the last segment. This runs on the server's loop, so it only copies."""
 
+import copy
 import math
 from collections import defaultdict
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from gatord_py.capture.format import plain_data
-from gatord_py.capture.format.parts import host_parts, machine_part, network_part, stream_summary, summarise
+from gatord_py.capture.format.parts import (
+    COUNTERS,
+    INFO,
+    host_parts,
+    machine_part,
+    network_part,
+    stream_summary,
+    summarise,
+)
 from gatord_py.capture.format.segment import Rows, Segment, Summary, TablePath
 from gatord_py.capture.format.stored_tables import KeyedTable, tables_of
-from gatord_py.model import Entity, Model, Network, Stream
+from gatord_py.model import Counters, Entity, Model, Network, Stream
 from gatord_py.model.entities import with_ancestors
 from gatord_py.model.tables import Table
 from gatord_py.model.window.ranges import Range, coalesced
@@ -63,6 +72,7 @@ class StreamSegments:
         self._readings = 0
         self._ending: object = None  # what the last segment said of how the stream ended
         self._host: dict[str, Any] = {}
+        self._counters: tuple[list[Any], Any] = [], None  # what was last described, and its description
 
     @property
     def waiting_bytes(self) -> int:
@@ -100,7 +110,7 @@ class StreamSegments:
         """All that has been collected."""
         stream, tables = self.stream, {path: Rows.joined(rows) for path, rows in self._rows.items()}
         networks = self._changed | dict.fromkeys(stream.networks if stream.closed else ())
-        parts = {"stream": plain_data.dump(stream)} | {network_part(each): plain_data.dump(each) for each in networks}
+        parts = self._stream_parts() | {network_part(each): plain_data.dump(each) for each in networks}
         if entities := self._changed_entities(tables.get(("stream", "entity_events", "table"))):
             parts["entities"] = entities
         self._ending = stream.loss if stream.closed else None
@@ -118,6 +128,15 @@ class StreamSegments:
         if tables or self._host != host_parts(self.stream) or self._readings != len(self.stream.clock.readings):
             return self._with_host({}, tables)
         return None
+
+    def _stream_parts(self) -> dict[str, Any]:
+        """Describing a thousand counters takes far longer than seeing that they have not changed."""
+        counters = self.stream.counters
+        fields = [getattr(counters, name) for name, _ in plain_data.plain_fields(Counters).values()]
+        if fields != self._counters[0]:
+            self._counters = list(map(copy.copy, fields)), plain_data.dump(counters)
+        described = plain_data.dump_without(self.stream, COUNTERS)
+        return {INFO: described.pop(INFO), "stream": described, COUNTERS: self._counters[1]}
 
     def _with_host(self, parts: dict[str, Any], tables: dict[TablePath, Rows]) -> Segment:
         # With the reading before its own, a segment's times can be placed when the earlier segments are gone.

@@ -4,6 +4,7 @@ Room is made in this order. The oldest raw bytes give way, if segments stand for
 go next. Raw bytes that no segment stands for are kept, unless they would leave rotation too little room to work in.
 """
 
+import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -12,7 +13,10 @@ from pathlib import Path
 
 from gatord_py.capture.format import layout
 from gatord_py.capture.format.layout import Listed, StreamFiles
-from gatord_py.capture.writing.piece_state import OPENING_BYTES, piece_state
+from gatord_py.capture.writing.ages import Ages, oldest_segments
+from gatord_py.capture.writing.allowance import Allowance
+from gatord_py.capture.writing.piece_state import OPENING_BYTES, PieceState, piece_state
+from gatord_py.errors import CaptureError
 from gatord_py.units import format_size
 
 # Shares of the limit. Past SHORT, raw bytes are kept in pieces, so that they can give way a piece at a time.
@@ -23,26 +27,42 @@ _AFTER_GIVING_WAY = 7 / 8
 _BEFORE_ROTATION, AFTER_ROTATION = 7 / 8, 13 / 16
 _MOST_KEPT_FROM_ROTATION = 3 / 4
 
-_DISK_MARGIN_BYTES = 64 << 20
 _MOST_COPIED_BYTES = 8 << 20
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 class Space:
     """`lock` is held while a file grows or is deleted. The server's loop never takes it."""
 
-    def __init__(self, folder: Path, max_bytes: int | None, rotate: bool, forget: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, max_bytes: int | None, rotate: bool, run: int) -> None:
         """With `max_bytes` of None nothing is ever deleted; with 0 only the disk limits."""
         self.folder, self.rotate = folder, rotate
         self.lock = threading.RLock()
         self.size = layout.list_files(folder)[1]
-        self.limit = float("inf")
+        self.ages = Ages(run)
+        self.disk_is_full = False  # segments are waiting for room, and so raw bytes must not take any
+        self.on_stream_gone: Callable[[str], None] = lambda _: None
         self.open_streams: set[str] = set()  # those that may yet get more bytes or segments
         self.undecodable: set[str] = set()  # of those, the ones whose decoding has stopped
+        self.cut: set[str | None] = set()  # and the ones whose raw bytes are no longer recorded
         self.growing: set[Path] = set()  # a file is added to only while it is in here
-        self._max_bytes, self._forget = max_bytes, forget
+        self._allowance = Allowance(folder, max_bytes, at_first=self.size / AFTER_ROTATION)
+        self._manifest_bytes = 0
         self._may_have_room = True  # something has happened since room was last looked for
         self._soon_free = 0  # raw bytes that will give way once they have been decoded
-        self.measured_limit()
+        self._allowance.measure(self.size)
+
+    @property
+    def limit(self) -> float:
+        return self._allowance.lasting
+
+    @property
+    def is_at_size_limit(self) -> bool:
+        """Or else, when there is no room, the disk is the cause."""
+        return self._allowance.is_the_size_limit and self._allowance.now == self.limit
 
     @property
     def is_short(self) -> bool:
@@ -50,56 +70,63 @@ class Space:
 
     @property
     def why_full(self) -> str:
-        if self.limit == self._max_bytes:
+        if self.is_at_size_limit:
             return f"the capture reached its size limit of {format_size(self.limit)}"
         return f"the disk is full, with {format_size(self.size)} in the capture"
+
+    def no_room(self) -> OSError | CaptureError:
+        """A disk may have room again in a moment. The size limit will not."""
+        return CaptureError(self.why_full) if self.is_at_size_limit else OSError(errno.ENOSPC, self.why_full)
 
     @contextmanager
     def room(self, size: int, share: float) -> Iterator[bool]:
         """Whether so many bytes fit within this share of the limit. If they do, write them inside the block."""
         with self.lock:
-            self.measured_limit()
+            self._allowance.measure(self.size)
             if self.size + size > share * self.limit and (self._may_have_room or share == SEGMENTS):
                 self._may_have_room = False
                 self._make_room(size if share == SEGMENTS else 0)
-            # A segment lets far more than its own size give way, so it does not wait for that.
-            fits = self.size + size - (self._soon_free if share == SEGMENTS else 0) <= share * self.limit
-            self.size += size if fits else 0
-            yield fits
-            if share == SEGMENTS:
+            if share == SEGMENTS:  # a segment lets far more than its own size give way, so it does not wait for that
+                yield self.size + size - self._soon_free <= share * self.limit
                 self._may_have_room = True
+            else:
+                yield not self.disk_is_full and self.size + size <= share * self._allowance.now
+
+    def append(self, path: Path, data: bytes) -> int:
+        """Call it inside `room`. Returns the file's new size."""
+        size = layout.append_whole(path, data)
+        self.size += layout.on_disk(size) - layout.on_disk(size - len(data))
+        self.growing.add(path)
+        return size
+
+    def manifest_is(self, size: int) -> None:
+        """It is on disk up to three times: as itself, as its next draft, and as the list of streams."""
+        with self.lock:
+            self.size += 3 * (size - self._manifest_bytes) if self._manifest_bytes else layout.on_disk(3 * size)
+            self._manifest_bytes = size
 
     def closed(self, stream: str) -> None:
         """The stream's last segment has been written."""
         with self.lock:
             self.open_streams.discard(stream)
             self.undecodable.discard(stream)
+            self.cut.discard(stream)
             self._may_have_room = True
-
-    def measured_limit(self) -> float:
-        """The limit that was asked for, or what the disk allows if that is less."""
-        if self._max_bytes is not None:
-            disk = os.statvfs(self.folder)
-            margin = min(_DISK_MARGIN_BYTES, disk.f_blocks * disk.f_frsize // 16)
-            # Some file systems do not say how large they are.
-            on_disk = self.size + disk.f_bavail * disk.f_frsize - margin if disk.f_blocks else float("inf")
-            self.limit = max(min(self._max_bytes or on_disk, on_disk), 0)
-        return self.limit
 
     def _make_room(self, coming: int) -> None:
         streams, self.size = layout.list_files(self.folder)
-        self.measured_limit()
+        self.size += 2 * self._manifest_bytes
+        self._allowance.measure(self.size)
         self._soon_free = 0
         kept: list[tuple[str, Listed]] = []
-        pieces = sorted((piece.modified, piece, name) for name, files in streams.items() for piece in files.pieces)
-        for _, piece, name in pieces:
+        for name, piece in self.ages.oldest_pieces(streams):
             if self.size + coming <= _AFTER_GIVING_WAY * self.limit:
                 return
             state = piece_state(piece, streams[name].segments)
             if state.stored_to == piece.end:
-                self._give_way(name, streams[name], piece)
+                self._give_way(name, streams[name], piece, state)
             elif self._can_split(name, piece, state.stored_to):
-                kept.append((name, self._split(name, streams[name], piece, state.stored_to)))
+                kept.append((name, self._split(name, streams[name], piece, state)))
             elif state.ahead and name in self.open_streams and name not in self.undecodable:
                 self.growing.discard(piece.path)  # or its segments would never catch up with it
                 self._soon_free += piece.size
@@ -113,27 +140,29 @@ class Space:
         rest = piece.end - at
         return name not in self.open_streams and rest < min(piece.size / 4, _MOST_COPIED_BYTES, self.limit - self.size)
 
-    def _split(self, name: str, files: StreamFiles, piece: Listed, at: int) -> Listed:
+    def _split(self, name: str, files: StreamFiles, piece: Listed, state: PieceState) -> Listed:
         """Copy the end of a piece to a piece of its own, and let the rest give way."""
+        at = state.stored_to
         with piece.path.open("rb") as file:
             file.seek(at - piece.position)
             layout.replace_file(path := layout.piece_path(self.folder, name, at), file.read())
         files.pieces.append(rest := Listed(at, path, piece.end - at, piece.modified))
-        self.size += rest.size
-        self._give_way(name, files, piece)
+        self.size += layout.on_disk(rest.size)
+        self._give_way(name, files, piece, state)
         return rest
 
-    def _give_way(self, name: str, files: StreamFiles, piece: Listed) -> None:
-        for each in files.segments:  # they are about to be the only copy
-            if each.modified >= piece.modified:
-                layout.sync_file(each.path)
-        if piece.position or (name not in self.open_streams and len(files.pieces) == 1):
+    def _give_way(self, name: str, files: StreamFiles, piece: Listed, state: PieceState) -> None:
+        opening = int(min(OPENING_BYTES, self.limit / 64 / max(len(self.open_streams), 1)))
+        wholly = piece.position or (name not in self.open_streams and len(files.pieces) == 1)
+        for each in state.files if wholly or piece.size > opening else ():  # they are about to be the only copy
+            layout.sync_file(each.path)
+        if wholly:
             self._delete(piece, files.pieces)
-        elif piece.size > (opening := int(min(OPENING_BYTES, self.limit / 64 / max(len(self.open_streams), 1)))):
+        elif piece.size > opening:
             # Later bytes cannot be read without the opening, which declares the labels and the networks.
             self.growing.discard(piece.path)
             os.truncate(piece.path, opening)
-            self.size -= piece.size - opening
+            self.size -= layout.on_disk(piece.size) - layout.on_disk(opening)
 
     def _rotate(self, streams: dict[str, StreamFiles], kept: list[tuple[str, Listed]], target: float) -> None:
         kept_size, keeping = sum(piece.size for _, piece in kept), set()
@@ -143,8 +172,7 @@ class Space:
                 self._delete(piece, streams[name].pieces)
             else:
                 keeping.add(name)
-        oldest_first = sorted((each.modified, each, name) for name, files in streams.items() for each in files.segments)
-        for _, each, name in oldest_first:
+        for name, each in oldest_segments(streams):
             if self.size <= target:
                 break
             files = streams[name]
@@ -155,10 +183,11 @@ class Space:
                     self._delete(piece, files.pieces)
         for name, files in streams.items():
             if not (files.pieces or files.segments or name in self.open_streams):
-                self._forget(name)
+                self.on_stream_gone(name)
 
     def _delete(self, file: Listed, among: list[Listed]) -> None:
         self.growing.discard(file.path)
         file.path.unlink(missing_ok=True)
         among.remove(file)
-        self.size -= file.size
+        self.ages.forget(file.path)
+        self.size -= layout.on_disk(file.size)

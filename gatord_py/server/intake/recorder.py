@@ -58,7 +58,7 @@ class Recording:
         """On the recording thread. Whatever happens to the file, the chunk goes on to the decoder."""
         capture, on_disk = self._recorder.capture, None
         try:
-            if chunk != END and not self._info.short:
+            if chunk != END and (self.file or not self._info.short):
                 self.file = self.file or capture.open_stream(self._info)
                 offsets = [self.file.write(chunk[at : at + piece_bytes]) for at in range(0, len(chunk), piece_bytes)]
                 # The capture may put each write in a file of its own, so only a whole chunk can be read back.

@@ -1,0 +1,139 @@
+"""Keeping the manifest true, saying what was not recorded, and syncing what was."""
+
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gatord_py.capture.format import layout
+from gatord_py.capture.format.manifest import FILE_NAME, Manifest
+from gatord_py.capture.writing.space import Space, is_disk_full
+from gatord_py.capture.writing.stream_list import StreamList
+from gatord_py.errors import CaptureError
+from gatord_py.model import StreamInfo
+from gatord_py.threads import SupervisedThread
+
+log = logging.getLogger("gatord_py")
+
+_SYNC_SECONDS = 0.5
+# A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
+_MANIFEST_DUTY = 0.02
+
+
+def cause_of(error: Exception) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error)
+
+
+class Upkeep:
+    """Its methods may be called from any thread. `_lock` is never held while waiting for the disk."""
+
+    def __init__(self, space: Space, claimed: Manifest) -> None:
+        self.manifest = replace(claimed, streams=[], recording=True, rotates=claimed.rotates or space.rotate)
+        self.streams = StreamList(space.folder, claimed.streams)
+        self.failure: str | None = None  # why something was left unrecorded
+        self.full: CaptureError | None = None  # why no further stream can be recorded
+        self._space = space
+        self._lock, self._drafting = threading.Lock(), threading.Lock()
+        self._unsynced: set[Path] = set()
+        self._changed, self._closing = threading.Event(), threading.Event()
+        self._manifest_due: float | None = None
+        self._manifest_earliest = 0.0
+        self._write_manifest()
+        self._syncer = SupervisedThread("syncing", self._sync_often)
+
+    def touch(self) -> None:
+        """Something that the manifest says has changed."""
+        self._manifest_due = self._manifest_earliest
+        self._changed.set()
+
+    def wrote(self, path: Path) -> None:
+        with self._lock:
+            self._unsynced.add(path)
+        self._changed.set()
+
+    def forget(self, name: str) -> None:
+        self.streams.forget(name)
+        self.touch()
+
+    def fail(self, info: StreamInfo | None, error: OSError | CaptureError) -> None:
+        """No more of this stream's raw bytes are recorded."""
+        name = info.file if info else None
+        if name in self._space.open_streams:
+            self._space.cut.add(name)
+        # One client whose bytes cannot be decoded does not stop the others' segments.
+        space = self._space
+        if str(error) == space.why_full and space.is_at_size_limit and not (space.rotate or name in space.undecodable):
+            self.full = CaptureError(space.why_full)
+        self.say_short(info, (info and info.short) or f"recording stopped: {cause_of(error)}")
+
+    def say_short(self, info: StreamInfo | None, cause: str) -> None:
+        with self._lock:
+            first = self.failure is None
+            if first or (info and info.short == self.failure):
+                self.failure = self.manifest.short = cause
+            if info:
+                info.short = cause
+        if first:
+            log.error("%s is short, because %s. Clients are still drained and decoded.", self._space.folder, cause)
+            self._give_up_reserve()
+        self.touch()
+
+    def sync(self) -> None:
+        """Bring the folder up to date now."""
+        self._manifest_due = 0.0
+        self._sync()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._changed.set()
+        self._syncer.join()
+        self._give_up_reserve()
+        self.sync()
+        self.streams.close()
+        self.manifest.recording = False
+
+    def _give_up_reserve(self) -> None:
+        with suppress(OSError):
+            (self._space.folder / layout.RESERVE_NAME).unlink()
+
+    def _sync_often(self) -> None:
+        while self._changed.wait() and not self._closing.wait(_SYNC_SECONDS):
+            self._changed.clear()
+            self._sync()
+            if self._manifest_due is not None or self._closing.is_set():
+                self._changed.set()
+
+    def _sync(self) -> None:
+        with self._lock:
+            paths, self._unsynced = self._unsynced, set()
+        try:
+            for path in paths | {path.parent for path in paths} - {self._space.folder}:
+                layout.sync_file(path)
+            if self._manifest_due is not None and self._manifest_due <= time.monotonic():
+                self._manifest_due, began = None, time.thread_time()
+                self._write_manifest()
+                self._manifest_earliest = time.monotonic() + (time.thread_time() - began) / _MANIFEST_DUTY
+            layout.sync_file(self._space.folder)
+        except OSError as error:
+            if is_disk_full(error) and not self._closing.is_set():
+                self.touch()  # it is tried again
+            elif self.failure is None:
+                self.fail(None, error)
+
+    def _write_manifest(self) -> None:
+        path = self._space.folder / FILE_NAME
+        with self._drafting:
+            try:
+                with layout.draft_path(path).open("w", encoding="ascii") as out:
+                    self.manifest.write(out, self.streams.entries())
+                    out.flush()
+                    os.fsync(out)
+                    size = out.tell()
+                layout.draft_path(path).replace(path)
+            except OSError:
+                layout.draft_path(path).unlink(missing_ok=True)
+                raise
+        self._space.manifest_is(size)
