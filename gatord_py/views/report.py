@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from gatord_py.analysis.report.build import Report
+from gatord_py.analysis.report.figures.core_time import ThreadUsage
 from gatord_py.analysis.report.figures.counters import CounterReport
-from gatord_py.analysis.report.finding import percent, with_and
+from gatord_py.analysis.report.finding import listed, percent, with_and
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.query import Query
 from gatord_py.model.facts import shape_text
@@ -92,6 +93,8 @@ def summary_lines(network: NetworkReport) -> list[str]:
     if network.run_spread is not None:
         least, greatest = (format_duration(pick(network.run_medians_ns)) for pick in (min, max))
         lines.append(f"Run to run, the median goes from {least} to {greatest}: a spread of {network.run_spread:.1%}.")
+    if network.thread:
+        lines.append(_thread(network.thread))
     if network.setup_ns:
         steps = with_and([f"{format_duration(ns)} to {step}" for step, ns in network.setup_ns.items()])
         lines.append(f"Setting it up took {steps}.")
@@ -114,6 +117,13 @@ def _count(network: NetworkReport, noun: str) -> str:
         if network.paused_share >= _NOTABLE_PAUSES:
             text += f" counting the time between them, which is {percent(network.paused_share)} of the run"
     return text + "."
+
+
+def _thread(usage: ThreadUsage) -> str:
+    text = f"Its thread was on a core for {percent(usage.on_core_share)} of the latency"
+    if len(usage.cores) > 1:
+        return f"{text}: {listed([(f'core {each.core}', percent(each.share)) for each in usage.cores])}."
+    return f"{text}, always core {usage.cores[0].core}." if usage.cores else f"{text}."
 
 
 def _left_out(network: NetworkReport, noun: str) -> str:

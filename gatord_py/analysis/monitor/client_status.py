@@ -1,11 +1,11 @@
 """How each connected client is doing, cheap enough to work out every second."""
 
 from gatord_py.analysis.monitor.received import loss_in_memory
-from gatord_py.analysis.report.figures.backends import is_enqueue_only
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.frozen import frozen
 from gatord_py.model import Loss, Model, Network, Stream
 from gatord_py.model.network import LATENCY_SLOT, LAYER_SLOT
+from gatord_py.naming.gpu_layers import is_enqueue_only
 from gatord_py.naming.layer_names import read_layers
 
 WINDOW = 200  # inferences that a live percentile covers
@@ -58,6 +58,6 @@ def _top_layers(network: Network) -> list[tuple[str, float]]:
     shares = [
         (name.readable, totals[LAYER_SLOT + layer.index][1] / whole)
         for layer, name in zip(network.layers, read_layers(network.layers), strict=True)
-        if whole and name.op != "Constant" and not is_enqueue_only(layer)
+        if whole and name.op != "Constant" and not is_enqueue_only(layer, name)
     ]
     return sorted(shares, key=lambda each: -each[1])[:_TOP_LAYERS]

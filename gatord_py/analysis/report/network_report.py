@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gatord_py.analysis.report.figures.core_time import ThreadUsage, layer_core_times, thread_usage
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject
@@ -30,7 +31,7 @@ from gatord_py.model.facts import Shape
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.naming.releases import release_name
 
-LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, kernel_rows.layer_kernels]
+LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, layer_core_times, kernel_rows.layer_kernels]
 _NOTABLE_OVERHEAD = 0.05
 
 
@@ -50,6 +51,7 @@ class NetworkReport:
     window: int | None  # if set, percentiles cover only this many of the latest inferences
     run_medians_ns: list[float]
     run_spread: float | None
+    thread: ThreadUsage | None  # only with the preloaded library
     layers: list[Row]
     between_layers: Row
     unattributed: Row
@@ -135,6 +137,7 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         window=len(group) if windowed else None,
         run_medians_ns=run_medians,
         run_spread=run_spread(run_medians),
+        thread=thread_usage(group),
         layers=accumulated(arranged(wanted, query.sort or "order", query.top or 0)),
         between_layers=between,
         unattributed=unattributed,

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.machine.series import Plot, machine_plots, process_plots
+from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.flat_tables import sampled_streams
 from gatord_py.model import Stream, series
-from gatord_py.model.tables import Ints
+from gatord_py.model.tables import NONE, Ints
 from gatord_py.views.export.axis import Axis
 
 _LARGEST_ID = (1 << 31) - 1
+_TRACED_USAGE = ("cpu", "voluntary_switches", "involuntary_switches", "minor_faults", "major_faults", "first_core")
 
 
 class Track(NamedTuple):
@@ -74,10 +77,34 @@ def counter_tracks(streams: Sequence[Stream], axis: Axis) -> Iterator[CounterTra
         for counter, times, values in stream.counters.series():
             name = counter.name if counter.core is None else f"{counter.name} (core {counter.core})"
             yield CounterTrack(stream, name + whose, counter.units or "", axis.place(stream, times).clip(0), values)
+    yield from _usage_tracks(streams, axis)
     plots = [(None, plot) for plot in machine_plots(streams)]
     for owner, plot in [*_process_plots(streams), *plots]:
         name = f"{plot.title} ({plot.unit})" if plot.unit else plot.title
         yield CounterTrack(owner, name, plot.unit, plot.times - axis.origin, plot.values)
+
+
+def _usage_tracks(streams: Sequence[Stream], axis: Axis) -> Iterator[CounterTrack]:
+    """What the preloaded library read of each inference's thread, from that inference's start."""
+    for group in groups_of(streams, Query(warmup=0)):
+        for load in group.loads:
+            rows = np.flatnonzero(load.inferences("cpu") != NONE)
+            if not len(rows):
+                continue
+            rows = rows[np.argsort(load.inferences("start")[rows], kind="stable")]
+            start, duration, cpu, slept, preempted, minor, major, core = (
+                load.inferences(name)[rows] for name in ("start", "duration", *_TRACED_USAGE)
+            )
+            times = axis.place(load.stream, start).clip(0)
+            for name, unit, values in (
+                ("time off a core", "µs", (duration - cpu) / 1000),
+                ("times asleep", "", slept),
+                ("times put off a core", "", preempted),
+                ("page faults", "", minor + major),
+                ("core", "", core),
+            ):
+                title = f"network {group.number}: {name}" + (f" ({unit})" if unit else "")
+                yield CounterTrack(load.stream, title, unit, times, values.astype(np.float64))
 
 
 def _process_plots(streams: Sequence[Stream]) -> Iterator[tuple[Stream, Plot]]:

@@ -89,3 +89,11 @@ def test_a_network_with_inferences_and_no_known_layer(by):
     Path("cut.json").write_bytes(text[: text.index(b"PrepareInputs")])
     (network,) = gatord_py.open("cut.json").report(by=by).networks
     assert network.layers == [] and network.unattributed.share == 1
+
+
+def test_the_delegate_s_printing_is_not_blamed_on_a_refused_operator():
+    """Without the built-in profiler a frame takes 129 µs, and the refused operator 11 µs."""
+    (frame,) = gatord_py.open(DATA / "delegate/printing.zip").report().frames
+    findings = {finding.kind: finding for finding in frame.findings}
+    assert findings["profiler_printing"].evidence["share"] > 0.99 and "outside" not in findings
+    assert "at_stake_ns" not in findings["left_to_tflite"].evidence

@@ -6,7 +6,28 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.finding import Finding, Subject, percent
+from gatord_py.model.tables import NONE
+from gatord_py.naming.gpu_layers import GPU_BACKEND
 from gatord_py.units import format_duration
+
+
+def is_printing(subject: Subject) -> bool:
+    """Whether the built-in profiler was on under the delegate, which then prints after each partition's inference."""
+    return any(name.from_delegate for name in subject.names) and any(load.network.builtin for load in subject.loads)
+
+
+def how_to_get_kernels(subject: Subject) -> str:
+    if (subject.group.inferences("cpu") == NONE).all():
+        return (
+            "To have kernels timed, record with the preloaded library, as `gatord-py run` does, or add the built-in "
+            "profiler's output with --kernels."
+        )
+    if not any(row.backend in ("CpuAcc", GPU_BACKEND) for row in subject.layers):
+        return f"Only the backends CpuAcc and {GPU_BACKEND} have them."
+    return (
+        "The library timed no kernel: it was told not to, or could not reach this build's, or each inference ended "
+        "before the GPU did. The built-in profiler's output can be added with --kernels."
+    )
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -23,7 +44,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         if known:
             text = "The built-in profiler timed no kernel. Only the backends CpuAcc and GpuAcc have kernels."
         else:
-            text = "This capture has no kernels. Add the built-in profiler's output with --kernels."
+            text = f"This capture has no kernels. {how_to_get_kernels(subject)}"
         yield Finding("no_kernels", text, {})
     if known and (overhead := round(median(np.array([each.overhead_ns for each in known])))):
         share = min(overhead / (subject.latency.median_ns or 1), 1)

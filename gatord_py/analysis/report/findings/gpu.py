@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, by_share, percent, share_of
+from gatord_py.analysis.report.findings.builtin_profiler import how_to_get_kernels
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.gpu_layers import GPU_BACKEND, moves_data, uses_gpu
 from gatord_py.text import plural
@@ -24,6 +25,13 @@ def find(subject: Subject) -> Iterator[Finding]:
     if enqueued := [row for row in subject.layers if row.enqueue_only]:
         yield _enqueue_only(subject, enqueued, waiting)
         return
+    if untimed := int((subject.group.inferences("spans") == 0).sum()):
+        yield Finding(
+            "gpu_untimed",
+            f"The GPU's times are missing from {plural(untimed, subject.noun)}, which ended before the GPU had "
+            "finished. There, a layer's time is that of handing it the work.",
+            {"inferences": untimed},
+        )
     on_gpu = [row for row in subject.layers if row.backend == GPU_BACKEND and row.kernels]
     queue = max(1 - sum(row.share for row in subject.layers) - (subject.outside.share if subject.outside else 0), 0)
     typical_work = sum(row.median_ns or 0 for row in on_gpu) / (subject.latency.median_ns or 1)
@@ -45,6 +53,6 @@ def _enqueue_only(subject: Subject, enqueued: list[Row], waiting: list[Row]) -> 
     if waiting:
         text += f" The GPU's own time is in the {share_of(waiting)} that is spent waiting for it: {by_share(waiting)}."
     if not any(load.network.builtin for load in subject.loads):  # what the built-in profiler lacked is said elsewhere
-        text += " For each layer's time on the GPU, add the built-in profiler's output with --kernels."
+        text += f" {how_to_get_kernels(subject)}"
     evidence = {"layers": [{"name": row.name} for row in enqueued], "waiting_share": sum(row.share for row in waiting)}
     return Finding("gpu_enqueue", text, evidence)

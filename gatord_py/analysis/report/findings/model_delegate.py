@@ -6,6 +6,7 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
+from gatord_py.analysis.report.findings.builtin_profiler import is_printing
 from gatord_py.analysis.report.frames.cycles import operator_indices
 from gatord_py.model.facts import SourceOperator
 from gatord_py.text import plural, shortened
@@ -25,13 +26,13 @@ def find(subject: Subject) -> Iterator[Finding]:
     text = f"The delegate left {plural(len(left), 'operator')} to TFLite: {names}."
     evidence: dict[str, object] = {"operators": [{"kind": each.kind, **vars(each.facts)} for each in left]}
     between = 0
-    if subject.outside and any(inside):
+    if subject.outside and any(inside) and not is_printing(subject):
         evidence["at_stake_ns"] = between = round(subject.outside.median_ns or 0)
         share = percent(subject.outside.share)
         text += f" Between the networks, that takes up to {format_duration(between)}, or {share} of the time."
     if is_whole and not (subject.outside and all(inside)):
         text += " What runs before or after Arm NN's part is not in the latency."
-        if (pause := _typical_pause(subject)) > 0:
+        if (pause := _typical_pause(subject)) > 0 and not is_printing(subject):
             evidence["at_stake_ns"] = pause + between
             text += (
                 f" It takes up to {format_duration(pause)}, which is the typical pause after each {subject.noun} and "

@@ -1,4 +1,4 @@
-"""Whether a slow layer is inefficient, or only big. Its efficiency is its multiply-accumulates over its time."""
+"""Whether a slow layer is inefficient, or only big. Efficiency is multiply-accumulates over time on a core."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class _Work:
     facts: LayerFacts
     macs: int
     typical_ns: float
-    fastest_ns: int
+    fastest_ns: float
 
     @property
     def rate(self) -> float:
@@ -46,9 +46,9 @@ class _Work:
 
 def find(subject: Subject) -> Iterator[Finding]:
     works = [
-        _Work(row, row.facts, row.facts.macs, row.median_ns, row.min_ns)
+        _Work(row, row.facts, row.facts.macs, row.working_ns, min(row.min_ns, row.working_ns))
         for row in subject.layers
-        if row.facts and row.facts.macs and row.median_ns and row.min_ns and not row.enqueue_only
+        if row.facts and row.facts.macs and row.working_ns and row.min_ns
     ]
     if not works:
         return

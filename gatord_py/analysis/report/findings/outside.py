@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gatord_py.analysis.report.finding import Finding, Subject, percent, with_and
+from gatord_py.analysis.report.findings.builtin_profiler import is_printing
 from gatord_py.analysis.report.frames.cycles import Frame, operator_indices
 from gatord_py.units import format_duration
 
@@ -21,6 +22,16 @@ def find(subject: Subject) -> Iterator[Finding]:
     if not isinstance(frame, Frame) or not outside or outside.share < _NOTABLE:
         return
     evidence = {"share": outside.share, "median_ns": outside.median_ns}
+    if is_printing(subject):
+        text = (
+            f"{percent(outside.share).capitalize()} of the time, {format_duration(outside.median_ns or 0)} in the "
+            "typical frame, is the delegate printing the built-in profiler's output, which it does after every "
+            "partition of every frame. Switch enable-internal-profiling off to measure the model itself."
+        )
+        if not frame.subgraph:
+            text += " Any operator that TFLite ran between the partitions is hidden in that time."
+        yield Finding("profiler_printing", text, evidence)
+        return
     if frame.subgraph:
         if (outside.median_ns or 0) > _TOO_LONG_NS * len(frame.parts):
             spent = f"{format_duration(outside.median_ns or 0)} in the typical frame"

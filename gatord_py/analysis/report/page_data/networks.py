@@ -10,7 +10,8 @@ from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.machine.waits import is_exact, waits
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.tables.rows import Row
-from gatord_py.model.tables import Ints, distinct
+from gatord_py.model.network import USAGE_COLUMNS
+from gatord_py.model.tables import NONE, Ints, distinct
 
 _LAYER_BINS = 16
 _LATENCY_BINS = 40
@@ -83,6 +84,7 @@ def network_detail(group: NetworkGroup, axis: TimeAxis, executions: int, others:
         for at in np.flatnonzero(np.isin(own, full)).tolist():
             inferences[at] |= _inside(load, int(rows[at]), others, kernel_numbers)
         _add_waits(load, own - first, inferences)
+        _add_usage(load, rows, inferences)
         shown += inferences
         first += len(load)
     return {
@@ -102,6 +104,14 @@ def _add_waits(load: Load, places: Ints, inferences: list[dict[str, Any]]) -> No
         for inference, waited in zip(inferences, waits(load)[places].round().tolist(), strict=True):
             if waited:
                 inference["waited"] = int(waited)
+
+
+def _add_usage(load: Load, rows: Ints, inferences: list[dict[str, Any]]) -> None:
+    """What the preloaded library read of each one's thread, in the order of `USAGE_COLUMNS`."""
+    figures = np.column_stack([load.network.inferences[name][rows] for name in USAGE_COLUMNS]).tolist()
+    for inference, usage in zip(inferences, figures, strict=True):
+        if usage[0] != NONE:
+            inference["usage"] = usage
 
 
 def _size_of_one(group: NetworkGroup) -> int:

@@ -45,9 +45,13 @@ _fact = partial(Column, is_fact=True)
 
 
 def _gmacs_per_second(row: "Row") -> float | None:
-    if row.facts and row.facts.macs and row.median_ns and not row.enqueue_only:
-        return row.facts.macs / row.median_ns
+    if row.facts and row.facts.macs and row.working_ns:
+        return row.facts.macs / row.working_ns
     return None
+
+
+def _off_core_share(row: "Row") -> float | None:
+    return None if row.off_core_ns is None or not row.count else min(row.off_core_ns / (row.total_ns or 1), 1)
 
 
 def _preempted_share(row: "Row") -> float | None:
@@ -69,7 +73,7 @@ COLUMNS = {column.key: column for column in (
     _fact("parameters", "parameter_bytes", "bytes", "asked", "The size of its weights and biases"),
     _fact("macs", "macs", "quantity", "insight", "Multiply-accumulates in one inference", "MACs"),
     Column("gmacs", "gmacs_per_second", "rate", "insight",
-           "Billions of multiply-accumulates a second, at its median time", "GMAC/s", _gmacs_per_second),
+           "Billions of multiply-accumulates a second, at its median time on a core", "GMAC/s", _gmacs_per_second),
     Column("count", "count", "count", "always", "How many times it ran"),
     Column("total", "total_ns", "time", "asked", "Its time in all the inferences"),
     Column("min", "min_ns", "time", "detail", "Its shortest time"),
@@ -80,6 +84,8 @@ COLUMNS = {column.key: column for column in (
     Column("mean", "mean_ns", "time", "detail", "Its mean time"),
     Column("preempted", "preempted_share", "share", "insight",
            "The part of its time for which it waited for a core", derive=_preempted_share),
+    Column("off_core", "off_core_share", "share", "asked",
+           "The part of its time for which its thread was asleep or waited for a core", derive=_off_core_share),
     Column("on_core", "on_core_ns", "time", "asked", "Its time on a core in all the inferences, with its workers'"),
     Column("function", "hottest_function", "text", "asked", "The function that it spent most time in",
            derive=lambda row: row.functions[0].name if row.functions else None),

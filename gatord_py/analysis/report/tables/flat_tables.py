@@ -16,7 +16,7 @@ from gatord_py.analysis.report.tables.rows import UNATTRIBUTED
 from gatord_py.model import Network, Stream
 from gatord_py.model.facts import LayerFacts, shape_text
 from gatord_py.model.series import SeriesSet
-from gatord_py.model.tables import Ints
+from gatord_py.model.tables import NONE, Ints
 from gatord_py.naming.layer_names import read_layers, read_name
 
 _SLICE_ROWS = 32_768
@@ -106,6 +106,8 @@ def execution_columns(streams: Sequence[Stream]) -> dict[str, Any]:
     columns = EXECUTION_COLUMNS | _unix_column(streams)
     if any(stream.process.cpu for stream in streams):
         columns["preempted_ns"] = np.int64
+    if any((network.inferences["cpu"][-1:] != NONE).any() for stream in streams for network in stream.networks):
+        columns["off_core_ns"] = np.int64
     if any(layer.facts for stream in streams for network in stream.networks for layer in network.layers):
         columns |= _FACT_COLUMNS | {"gmacs_per_second": np.float64}
     return columns
@@ -129,6 +131,7 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
     for number, load in loads_in_slices(streams):
         layers, starts, durations = (load.executions(name) for name in ("layer", "start", "duration"))
         by_layer, profile, codes = layer_columns(load.network), load.stream.process.cpu, layers + 1
+        measured = np.repeat(load.inferences("cpu") != NONE, load.inferences("executions"))
         yield {
             **_of_stream(load.stream, len(layers)),
             "network": np.full(len(layers), number),
@@ -140,6 +143,7 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
             "duration_ns": durations,
             "unix_ns": _unix(load.stream, starts),
             "preempted_ns": Join(load, profile).off_core_ns(True)[0] if profile else np.full(len(layers), -1),
+            "off_core_ns": np.where(measured, load.executions("off_core"), NONE),
             "gmacs_per_second": (by_layer["macs"][codes] / durations.clip(1)).round(4),
         }
 

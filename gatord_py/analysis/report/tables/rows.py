@@ -29,12 +29,19 @@ class Row(Stats):
     run_spread: float | None = None  # standard deviation of the runs' medians over their mean
     facts: LayerFacts | None = None
     kernels: list[Any] = field(default_factory=list)
+    off_core_ns: int | None = None  # the total for which its thread was off its core, from the preloaded library
+    on_core_median_ns: int | float | None = None  # its median without that, if it is work for the CPU
     on_core_ns: int | None = None  # this and the rest are totals, from perf
     preempted_ns: int | None = None
     cycles: int | None = None
     instructions_per_cycle: float | None = None
     cache_misses: int | None = None
     functions: list[Any] = field(default_factory=list)
+
+    @property
+    def working_ns(self) -> int | float | None:
+        """Its typical time without any waiting that was measured, by which its efficiency is judged."""
+        return None if self.enqueue_only else self.on_core_median_ns or self.median_ns
 
     def __post_init__(self) -> None:
         if not self.label:

@@ -31,6 +31,16 @@ function waitRemark(subject, opened, typical) {
   return el("p", { id: "wait", class: "warning" }, text);
 }
 
+function usageRemark({ usage }) {
+  if (!usage) return false;
+  const [cpu, slept, preempted, minorFaults, majorFaults, firstCore, lastCore] = usage;
+  const cores = firstCore === lastCore ? `core ${firstCore}` : `core ${firstCore}, then core ${lastCore}`;
+  const text =
+    `Its thread ran for ${duration(cpu)}${firstCore < 0 ? "" : ` on ${cores}`}. Times put off its core: ${count(preempted)}. ` +
+    `Times asleep: ${count(slept)}. Page faults: ${count(minorFaults + majorFaults)}.`;
+  return el("p", { id: "usage" }, text);
+}
+
 /** Each layer is set against its own median, which is the one in the table of layers. */
 function differencesTable(subject, inference, title) {
   const spent = new Map();
@@ -92,6 +102,7 @@ function inferenceSection(capture, subject) {
     inferenceTitle(capture, subject, opened),
     subject.detail.count > 1 && stepButtons(subject.detail, opened),
     waitRemark(subject, opened, typical),
+    usageRemark(opened),
     el("div", {}, shown.map((each) => inferenceRows(capture, subject, each, x))),
     axis(x, "Time since it began"),
     differences(subject, opened, typical),
