@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from gatord_py.errors import ListenError
+from gatord_py.errors import GatordError, ListenError
 
 if TYPE_CHECKING:
     from gatord_py.launch.harness import Harness
@@ -24,12 +24,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--gatord-isolate", action="store_true", help="give each test's server a network namespace of its own"
     )
+    group.addoption("--gatord-on", metavar="BOARD", help="run the fixture's commands on [USER@]HOST or adb[:SERIAL]")
     group.addoption("--gatord-keep", metavar="DIR", help="keep the captures of failing tests here")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "gatord(isolate, armnn, preload, timeline, counters, period, ...): options of the gatord fixture"
+        "markers", "gatord(on, isolate, armnn, preload, timeline, counters, period, ...): options of the gatord fixture"
     )
 
 
@@ -53,11 +54,19 @@ def gatord(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
     parent = Path(request.config.getoption("--gatord-keep") or tmp_path_factory.getbasetemp()).absolute()
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=re.sub(r"\W", "_", request.node.name)[:60] + "-", dir=parent))
+    options = {"isolate": isolate, "on": request.config.getoption("--gatord-on"), **(marker.kwargs if marker else {})}
+    board = options.pop("on")
     try:
-        harness = Harness(folder, **{"isolate": isolate, **(marker.kwargs if marker else {})})
-    except ListenError as error:
+        if board and options.get("armnn", True):
+            from gatord_py.launch.board.harness import BoardHarness
+
+            harness: Harness = BoardHarness(folder, board, **options)
+        else:
+            harness = Harness(folder, **options)
+    except GatordError as error:
         shutil.rmtree(folder)
-        pytest.fail(f"{error}{'' if isolate else '. Stop that, or pass --gatord-isolate'}", pytrace=False)
+        can_isolate = isinstance(error, ListenError) and not (isolate or board)
+        pytest.fail(f"{error}{'. Stop that, or pass --gatord-isolate' if can_isolate else ''}", pytrace=False)
     request.node.stash[_FOLDER] = folder
     yield harness
     harness.close()

@@ -10,7 +10,7 @@ from gatord_py.cli import files, model_options, options, runtime, target_options
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, NoDataError, UsageError
-from gatord_py.launch.targets.target import LaunchOptions
+from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.units import parse_duration
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ _FORMS = ("json", "markdown", "html")
 @click.option(
     "--keep", type=options.PATH, metavar="DIR", help="With --exec, keep the captures as DIR/base and DIR/new."
 )
+@target_options.on_boards
 @options.launching
 @preload_option
 @target_options.as_launch_options
@@ -69,6 +70,7 @@ def compare(
     repeat: int | None,
     keep: Path | None,
     launch: LaunchOptions,
+    boards: list[BoardOptions],
     choices: model_options.ModelChoices,
 ) -> ExitStatus:
     """Say whether NEW is slower than BASE, and in which layers.
@@ -92,11 +94,11 @@ def compare(
         files.check_page_output(output)
     criteria = analysis.Criteria(threshold, min_effect, warmup)
     if execute:
-        captures, comparison = _record([base, new], criteria, window, force, repeat, keep, launch, choices)
+        captures, comparison = _record([base, new], criteria, window, force, repeat, keep, launch, boards, choices)
     else:
         joined = model_options.files_of_sides(choices)
         recording = {"repeat": repeat, "keep": keep, "isolate": launch.isolate, "any-client": launch.any_client}
-        for name, given in (recording | {"no-preload": not launch.preload}).items():
+        for name, given in (recording | {"no-preload": not launch.preload, "on": boards}).items():
             if given:
                 raise UsageError(f"--{name} goes with --exec")
         captures = [
@@ -127,6 +129,7 @@ def _record(
     repeat: int | None,
     keep: Path | None,
     launch: LaunchOptions,
+    boards: list[BoardOptions],
     choices: model_options.ModelChoices,
 ) -> tuple[list["Capture"], "Comparison"]:
     from gatord_py.analysis.gate import compare as analysis
@@ -135,7 +138,7 @@ def _record(
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
-    with target_options.target_of() as target, tempfile.TemporaryDirectory() as scratch:
+    with target_options.target_of(boards) as target, tempfile.TemporaryDirectory() as scratch:
         jobs = model_options.jobs_of(target, commands, choices)
         sides = [Side(job, Path(keep or scratch, name)) for job, name in zip(jobs, ("base", "new"), strict=True)]
         with Experiment(target, sides, launch, replace=force, quiet=True) as experiment:
@@ -154,8 +157,10 @@ def _record(
 
 def _recorded(recording: "Recording", window: Window) -> "Capture":
     from gatord_py.analysis.report.explanations import why_no_inferences
+    from gatord_py.launch.outcome import why_elsewhere
 
     capture = files.read_capture(recording.writer.path, window)
     if not capture.model.inference_count:
-        raise NoDataError(f"`{recording.job.title}`: {why_no_inferences(capture.streams)}")
+        cause = why_elsewhere(recording.job.title.split()) or why_no_inferences(capture.streams)
+        raise NoDataError(f"`{recording.job.title}`: {cause}")
     return capture

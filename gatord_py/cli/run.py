@@ -10,7 +10,7 @@ from gatord_py.cli import files, host_options, model_options, options, runtime, 
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
-from gatord_py.launch.targets.target import Command, LaunchOptions
+from gatord_py.launch.targets.target import BoardOptions, Command, LaunchOptions
 
 if TYPE_CHECKING:
     from gatord_py.api import Capture
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run the command N times, into one capture."
 )
 @options.warmup
+@target_options.on_boards
 @options.launching
 @preload_option
 @click.option("--timeline/--no-timeline", default=True, help="Switch the per-layer timeline on or off.")
@@ -44,6 +45,7 @@ def run(
     tags: Sequence[tuple[str, str]],
     command: tuple[str, ...],
     launch: LaunchOptions,
+    boards: Sequence[BoardOptions],
     choices: model_options.ModelChoices,
 ) -> int:
     """Run a command or a .tflite model, record it, and show where the time went.
@@ -51,21 +53,23 @@ def run(
     \b
     gatord-py run -- ./my_armnn_app --its --options
     gatord-py run model.tflite --runs 20
+    gatord-py run --on root@board -- ./my_armnn_app
 
     The program needs no change. The exit status is the command's, unless that is 0.
     """
     runtime.prepare()
     from gatord_py.launch.experiment import Experiment, Side
-    from gatord_py.launch.outcome import holds_nothing
+    from gatord_py.launch.outcome import holds_nothing, why_elsewhere
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
-    with target_options.target_of() as target:
+    with target_options.target_of(boards) as target:
         job = model_options.job_of(target, Command(command), choices)
         with Experiment(target, [Side(job, output, dict(tags))], launch, replace=force) as experiment:
             experiment.record(repeat)
     [recording] = experiment.recordings
     writer, outcome = recording.writer, recording.outcome
+    outcome.runs_elsewhere = None if boards else why_elsewhere(command)
     capture = files.read_capture(writer.path)
     counters_suffice = not launch.timeline
     saved: Path | None = writer.path

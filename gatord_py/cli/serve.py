@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatord_py.address import ARMNN_SOCKET, Address, TcpAddress, UnixAddress
-from gatord_py.cli import host_options, model_options, options, runtime
+from gatord_py.cli import host_options, model_options, options, runtime, target_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 
@@ -67,6 +67,7 @@ class _Display:
 
 @click.command(cls=_FromEnvironment)
 @_listening
+@target_options.on("Serve the programs on this board, through your own ssh or adb; repeatable.")
 @click.option("-o", "--output", type=options.PATH, metavar="DIR", help="Record here. An existing capture is added to.")
 @click.option(
     "--max-size",
@@ -104,6 +105,8 @@ def serve(
     sockets: Any,
     tcp: Any,
     namespace: str | None,
+    on: tuple[str, ...],
+    board_folder: str | None,
     output: Path | None,
     max_size: int,
     rotate: bool,
@@ -142,7 +145,8 @@ def serve(
     if display.http:
         require("http")
     with output_in_background(), ExitStack() as stack:
-        listeners = [stack.enter_context(Listener.bind(address)) for address in _addresses(sockets, tcp, namespace)]
+        addresses = _addresses(sockets, tcp, namespace) if sockets or tcp or namespace or not on else []
+        listeners = [stack.enter_context(Listener.bind(address)) for address in addresses]
         capture = None
         if output:
             capture = stack.enter_context(
@@ -158,7 +162,12 @@ def serve(
             host=host,
             commands=commands,
         )
-        uvloop.run(_serve(server, display, graphs))
+        boards: AbstractAsyncContextManager[None] = nullcontext()
+        if on:
+            from gatord_py.launch.board.serving import serving_boards
+
+            boards = serving_boards(server, list(dict.fromkeys(on)), board_folder, host)
+        uvloop.run(_serve(server, boards, display, graphs))
         stack.close()
         if os.getpid() == 1:
             _outlast_clients(server)
@@ -175,11 +184,13 @@ def _outlast_clients(server: "Server") -> None:
             server.holder.wait_for_clients()
 
 
-async def _serve(server: "Server", display: _Display, graphs: list["ModelGraph"]) -> None:
+async def _serve(
+    server: "Server", boards: AbstractAsyncContextManager[None], display: _Display, graphs: list["ModelGraph"]
+) -> None:
     import asyncio
 
     from gatord_py.analysis.report.query import Query
-    from gatord_py.launch.lifetime import on_signals, until
+    from gatord_py.launch.lifetime import on_signals, unless_set, until
     from gatord_py.launch.model_serving import joining_models
     from gatord_py.views.departures import report_departures
 
@@ -203,7 +214,12 @@ async def _serve(server: "Server", display: _Display, graphs: list["ModelGraph"]
         await stack.enter_async_context(joining_models(server.model, graphs))
         await stack.enter_async_context(server)
         recording = f", recording to {server.capture.path}" if server.capture else ""
-        log.info("listening on %s%s", " and ".join(map(str, server.addresses)), recording)
+        if server.addresses:
+            log.info("listening on %s%s", " and ".join(map(str, server.addresses)), recording)
+        elif recording:
+            log.info(recording.removeprefix(", "))
+        if not await unless_set(stop, stack.enter_async_context(boards)):
+            return
         if sys.stdout.isatty() and display.log_format == "text" and not display.echo:
             from gatord_py.views.live import live_table
 

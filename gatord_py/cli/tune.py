@@ -10,7 +10,7 @@ import click
 
 from gatord_py.cli import files, model_options, options, runtime, target_options
 from gatord_py.errors import UsageError
-from gatord_py.launch.targets.target import LaunchOptions
+from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.text import printable
 
 _FORMS = ("json", "markdown", "html")
@@ -22,6 +22,7 @@ _FORMS = ("json", "markdown", "html")
 @options.tolerance
 @click.option("--threshold", type=options.PERCENT, default="5%", help="The smallest gain that is worth a change.")
 @model_options.for_tune
+@target_options.on_boards
 @click.option("--isolate", is_flag=True, help="Record the layers that gain in a private network namespace.")
 @click.option(
     "--format", "form", type=click.Choice(["table", *_FORMS]), help="[default: table, or by the ending of -o]"
@@ -33,6 +34,7 @@ def tune(
     tolerance: str | None,
     threshold: float,
     choices: model_options.ModelChoices,
+    boards: list[BoardOptions],
     isolate: bool,
     form: str | None,
     output: Path | None,
@@ -64,7 +66,7 @@ def tune(
     limit = Tolerance.parse(tolerance) if tolerance else Tolerance()
     chosen = TuningOptions(choices.settings, seconds, limit, threshold, LaunchOptions(isolate=isolate))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job's time limit, too, gets what is known
-    with target_options.target_of() as target, _progress(seconds) as say:
+    with target_options.target_of(boards) as target, _progress(seconds) as say:
         model = BareModel(target, model_file, choices.feed.input, choices.feed.input_shape)
         tuning = Search(model, chosen, say).run()
     files.write_result(output, form, tuning_document(tuning), tuning.to_dict, title=f"Tuning {tuning.model}")

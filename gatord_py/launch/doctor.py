@@ -27,7 +27,7 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(folder: Path) -> list[Diagnosis]:
-    return [_socket(), _library(), _buffer(), _user_namespaces(), _perf(), _container(), _disk(folder)]
+    return [_socket(), _library(), _buffer(), _user_namespaces(), _perf(), _container(), diagnose_disk(folder)]
 
 
 def _socket() -> Diagnosis:
@@ -89,7 +89,7 @@ def _has_own_network() -> bool:
     return in_container and not any(Path("/sys/class/net").glob("*/device"))
 
 
-def _disk(folder: Path) -> Diagnosis:
+def diagnose_disk(folder: Path) -> Diagnosis:
     existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
     if not os.access(existing, os.W_OK):
         return Diagnosis("disk", "problem", f"{existing} is not writable. Record elsewhere, with -o.")

@@ -7,10 +7,7 @@ import subprocess
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
-
-import uvloop
 
 from gatord_py import api
 from gatord_py.address import ARMNN_SOCKET
@@ -21,6 +18,7 @@ from gatord_py.errors import WaitTimeoutError
 from gatord_py.launch.child import program_path
 from gatord_py.launch.isolate import private_namespace
 from gatord_py.launch.launcher import command_environment
+from gatord_py.launch.loop_thread import LoopThread
 from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.model import EVERYTHING, Model
 from gatord_py.server import Server
@@ -64,15 +62,12 @@ class Harness:
                 admit=self._processes.admit,
                 **options,
             )
-            self._loop = uvloop.new_event_loop()
-            stack.callback(self._loop.close)
-            thread = Thread(target=self._loop.run_forever, name="gatord-fixture", daemon=True)
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
-            self._call(self.server.__aenter__())
-            stack.callback(lambda: self._call(self.server.__aexit__()))
+            self._start(stack)
             self._stack = stack.pop_all()
+
+    def _start(self, stack: ExitStack) -> None:
+        self._loop = stack.enter_context(LoopThread("fixture"))
+        stack.enter_context(self._loop.entered(self.server))
 
     def close(self) -> None:
         self._stack.close()
@@ -96,9 +91,13 @@ class Harness:
             raise WaitTimeoutError(
                 f"{command[0]} was still running after {timeout:g} s. What arrived:\n{self.model.summary()}"
             ) from None
-        self._call(self.server.settle())
+        self._settle()
         self._writer.run += 1
         return result
+
+    def upload(self, file: PathLike) -> str:
+        """The path at which a command can use this file. It is copied only if the test is on a board."""
+        return str(Path(file).absolute())
 
     async def run_async(self, command: Sequence[PathLike], **options: Any) -> subprocess.CompletedProcess[str]:
         return await asyncio.to_thread(self.run, command, **options)
@@ -122,7 +121,7 @@ class Harness:
 
     def capture(self) -> api.Capture:
         """All that has been recorded so far."""
-        self._call(self.server.settle())
+        self._settle()
         self._writer.sync()
         return api.open(self.path)
 
@@ -142,5 +141,8 @@ class Harness:
             raise AssertionError(as_text(comparison_document(result)))
         return result
 
+    def _settle(self) -> None:
+        self._call(self.server.settle())
+
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        return self._loop.call(work)

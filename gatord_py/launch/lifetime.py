@@ -2,8 +2,9 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -27,3 +28,15 @@ async def until(event: asyncio.Event, seconds: float | None) -> None:
         await asyncio.wait_for(event.wait(), seconds or None)
     except asyncio.TimeoutError:
         return
+
+
+async def unless_set(event: asyncio.Event, work: Coroutine[Any, Any, object]) -> bool:
+    """Do the work, but cancel it if the event comes first. Returns whether it was done."""
+    task, wait = asyncio.create_task(work), asyncio.create_task(event.wait())
+    await asyncio.wait([task, wait], return_when=asyncio.FIRST_COMPLETED)
+    for each in (task, wait):
+        each.cancel()
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+    return not task.cancelled()

@@ -27,6 +27,7 @@ class Outcome:
     left_running: dict[int, str] = field(default_factory=dict)  # its processes that outlived it, in words by pid
     link_lost: str | None = None  # why a board could not be followed to the command's end
     out_of_reach: str | None = None  # why the library cannot reach the command, where that is known
+    runs_elsewhere: str | None = None  # what to do instead, if the command only starts one on another machine
     strangers: list[str] = field(default_factory=list)  # clients that were turned away
 
     @property
@@ -77,6 +78,8 @@ def why_no_report(outcome: Outcome, streams: Sequence[Stream]) -> str:
     connected = any(stream.metadata for stream in streams)
     if outcome.link_lost:
         return f"The command {outcome.ending}. No whole inference had arrived."
+    if outcome.runs_elsewhere and not connected:
+        return outcome.runs_elsewhere
     if outcome.out_of_reach and not connected and not outcome.status:
         return f"Nobody connected: {outcome.out_of_reach}, so it must ask for profiling itself.\n{SWITCH_ON}"
     if outcome.strangers and not connected:
@@ -102,6 +105,17 @@ def why_no_report(outcome: Outcome, streams: Sequence[Stream]) -> str:
     if outcome.library_declined:
         return reason.replace(START_WITH_LIBRARY, "Leave out --no-preload, and the application needs no change.")
     return reason
+
+
+def why_elsewhere(command: Sequence[str]) -> str | None:
+    program = command[0].rpartition("/")[2] if command else ""
+    if program not in ("ssh", "sshpass", "dbclient", "adb"):
+        return None
+    board = "adb" if program == "adb" else "[USER@]HOST"
+    return (
+        f"Nobody connected: {program} runs the program on another machine. "
+        f"To profile it there, leave out {program} and pass --on {board}."
+    )
 
 
 def holds_nothing(streams: Sequence[Stream]) -> bool:

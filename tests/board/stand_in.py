@@ -13,7 +13,6 @@ from tests.support import GATORD, Daemon, Network, cli, eventually, need, need_r
 ARM_ROOTS = Path(os.environ.get("ARM_ROOTS", "/var/cache/gatord-py-arm"))
 PARTS = ARM_ROOTS / "board"
 ADDRESS = "192.0.2.2"
-UPTIME_LEAD_SECONDS = 1_000_000
 SENSORS = {
     "devices/system/cpu/cpufreq/policy0/related_cpus": "0 1",
     "devices/system/cpu/cpufreq/policy0/scaling_cur_freq": 1416000,
@@ -94,8 +93,9 @@ class Board:
         write(self._desk / "adb", f'#!/bin/sh\nHOME={self._desk} ADB_MDNS=0 ADB_USB=0 ADB_EMU=0 exec {adb} "$@"', 0o755)
         self.prefix = [*self.workstation.prefix, "env", f"PATH={self._desk}:{os.environ['PATH']}"]
 
-    def boot(self):
-        lead = str(UPTIME_LEAD_SECONDS)
+    def boot(self, lead_seconds=1_000_000):
+        """Its clocks are so far ahead of ours."""
+        lead = str(lead_seconds)
         namespaces = ["--mount", "--uts", "--pid", "--time", "--monotonic", lead, "--boottime", lead]
         with (self._desk / "log").open("a") as log:
             self._first = self._network.start(

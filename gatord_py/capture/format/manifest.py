@@ -58,7 +58,12 @@ class Manifest:
     @classmethod
     def of(cls, machine: Machine, tags: dict[str, str] | None, command: list[str] | None) -> "Manifest":
         """A manifest for a capture made now, of that machine."""
-        return cls(dict(tags or {}), command, machine.name, machine.cpu_model, machine.governor, created=time.time())
+        manifest = cls(dict(tags or {}), command, created=time.time())
+        manifest.take_machine(machine)
+        return manifest
+
+    def take_machine(self, machine: Machine) -> None:
+        self.host, self.cpu_model, self.governor = machine.name, machine.cpu_model, machine.governor
 
     @classmethod
     def parse(cls, text: bytes, path: Path) -> "Manifest":

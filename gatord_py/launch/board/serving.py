@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from gatord_py.errors import GatordError
 from gatord_py.launch.board.board import Board, connected
 from gatord_py.launch.board.intake import BoardIntake
-from gatord_py.launch.board.routes import Route
+from gatord_py.launch.board.routes import Route, route_to
 from gatord_py.launch.lifetime import until
 from gatord_py.server import Server
 
@@ -19,7 +19,8 @@ _STOPPING_SECONDS = 10.0
 
 
 class _ServedBoard:
-    def __init__(self, server: Server, route: Route, place: str | None, sampling: bool) -> None:
+    def __init__(self, server: Server, route: Route, place: str | None, sampling: bool, is_alone: bool) -> None:
+        self._is_alone = is_alone  # so the capture is of this board
         self._server, self._route, self._place, self._sampling = server, route, place, sampling
         self.tried = asyncio.Event()  # once, with or without success
         self.intake: BoardIntake | None = None
@@ -48,6 +49,8 @@ class _ServedBoard:
             intake.server = self._server
             async with intake:
                 self.intake, self.error = intake, None
+                if self._is_alone and self._server.capture:
+                    self._server.capture.manifest.take_machine(board.machine)
                 log.info("listening on %s; %s", board.name, advice)
                 self.tried.set()
                 await board.agent.until(self.stop)
@@ -67,10 +70,11 @@ async def _advice_for(board: Board) -> str:
 
 @asynccontextmanager
 async def serving_boards(
-    server: Server, routes: Sequence[Route], place: str | None, sampling: bool
+    server: Server, addresses: Sequence[str], place: str | None, sampling: bool
 ) -> AsyncIterator[None]:
     """Within the server's own block. It is an error if no board can be reached at the start."""
-    boards = [_ServedBoard(server, route, place, sampling) for route in routes]
+    is_alone = len(addresses) == 1 and not server.addresses
+    boards = [_ServedBoard(server, route_to(address), place, sampling, is_alone) for address in addresses]
     tasks = []
     try:
         for board in boards:  # one at a time, as ssh may ask for a password

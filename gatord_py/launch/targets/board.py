@@ -8,6 +8,7 @@ import signal
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -24,15 +25,14 @@ from gatord_py.launch.board.routes import route_to
 from gatord_py.launch.board.running import FORWARDED, BoardRun
 from gatord_py.launch.loop_thread import LoopThread
 from gatord_py.launch.outcome import Outcome
-from gatord_py.launch.targets.target import Command, Finished, LaunchOptions, Target
+from gatord_py.launch.targets.target import BoardOptions, Command, Finished, LaunchOptions, Target
 from gatord_py.wire.agent_frames import ANY_ENDING
 
 
 class BoardTarget(Target):
-    def __init__(self, address: str, place: str | None = None) -> None:
-        """`place` is the folder there in which to keep the agent and the library."""
+    def __init__(self, options: BoardOptions) -> None:
         super().__init__()
-        self.name, self._route, self._place = address, route_to(address), place
+        self.name, self._route, self._options = options.address, route_to(options.address), options
         self._put: dict[Path, str] = {}
         self._fetched: dict[str, Path] = {}
         self._copies = itertools.count()
@@ -40,27 +40,33 @@ class BoardTarget(Target):
     def __enter__(self) -> "BoardTarget":
         with ExitStack() as stack:
             self.loop = stack.enter_context(LoopThread("board"))
-            self.board = stack.enter_context(self.loop.entered(connected(self._route, self._place)))
+            self.board = stack.enter_context(self.loop.entered(connected(self._route, self._options.place)))
             self._here = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gatord-py-")))
+            self._folder = self._prepare_folder()
             self._cleanup.push(stack.pop_all())
         return self
 
     def manifest(self, tags: Mapping[str, str], command: Sequence[str]) -> Manifest:
         return Manifest.of(self.board.machine, dict(tags), list(command))
 
-    def working_folder(self, folder: str | None, uploads: Sequence[Path]) -> str | None:
-        if folder:
-            folder = posixpath.join(self.board.agent.environment.get("PWD", ""), folder)
-        elif uploads:
+    def _prepare_folder(self) -> str:
+        options = self._options
+        folder = posixpath.join(self.board.agent.environment.get("PWD", "/"), options.folder or "").rstrip("/") or "/"
+        if options.uploads and not options.folder:
             folder = self.loop.call(self.board.new_folder())
-        for file, name in _names_there(uploads).items():
+        for name, file in _names_there(options.uploads).items():
             self.loop.call(self.board.upload(file, f"{folder}/{name}"))
         return folder
+
+    def as_set_up(self, command: Command) -> Command:
+        """With the folder and the variables that the user chose, under its own."""
+        folder = posixpath.normpath(posixpath.join(self._folder, command.folder or ""))
+        return replace(command, folder=folder, environment={**self._options.environment, **command.environment})
 
     def check_runnable(self, command: Command) -> None:
         if not command.words:
             raise UsageError("there is no command to run")
-        self.loop.call(self.board.find_program(command))
+        self.loop.call(self.board.find_program(self.as_set_up(command)))
 
     @contextmanager
     def recorder(self, options: LaunchOptions) -> Iterator["_Recorder"]:
@@ -72,12 +78,13 @@ class BoardTarget(Target):
             yield _Recorder(self, intake, options)
 
     def execute(self, command: Command, timeout: float) -> Finished:
-        return self.loop.call(_execute(self.board, command, timeout))
+        return self.loop.call(_execute(self.board, self.as_set_up(command), timeout))
 
     def programs(self, pattern: str) -> list[str]:
         beginning, *rest = re.split(r"[*?[]", pattern, maxsplit=1)
         wanted = [
-            f"{folder}/{beginning}{ANY_ENDING if rest else ''}" for folder in search_path(self.board.agent.environment)
+            f"{folder}/{beginning}{ANY_ENDING if rest else ''}"
+            for folder in search_path({**self.board.agent.environment, **self._options.environment})
         ]
         found = (sorted(self.loop.call(self.board.agent.read([each], only_programs=True))) for each in wanted)
         return [path for paths in found for path in paths if fnmatchcase(posixpath.basename(path), pattern)]
@@ -93,6 +100,7 @@ class BoardTarget(Target):
         return f"{self.loop.call(self.board.new_folder())}/{name}"
 
     def fetch(self, path: str) -> Path | None:
+        path = posixpath.join(self._folder, path)
         copy = self._here / str(next(self._copies)) / posixpath.basename(path)
         copy.parent.mkdir()
         try:
@@ -120,7 +128,7 @@ class _Recorder:
                 if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
                     before = signal.signal(number, lambda got, _: loop.call_soon(partial(run.signalled, got)))
                     handlers.callback(signal.signal, number, before)
-            outcome = loop.call(run.record(command, output))
+            outcome = loop.call(run.record(self._target.as_set_up(command), output))
         capture.run += 1
         return outcome
 
@@ -136,16 +144,14 @@ async def _execute(board: Board, command: Command, timeout: float) -> Finished:
     return Finished(process.returncode, printed, False, memory, cpu_ns, account.duration_ns)
 
 
-def _names_there(uploads: Sequence[Path]) -> dict[Path, str]:
-    """Each file's path from the command's folder. What lies under our folder keeps its path, and all else its name."""
+def _names_there(uploads: Sequence[Path]) -> dict[str, Path]:
+    """By their paths from the command's folder. What lies under our folder keeps its path, and all else its name."""
     names: dict[str, Path] = {}
     for upload in uploads:
         is_below = not upload.is_absolute() and ".." not in upload.parts
         top = upload if is_below else Path(Path(os.path.abspath(upload)).name)  # noqa: PTH100 - it keeps a link's name
-        if not upload.exists():
-            raise UsageError(f"cannot upload {upload}: there is no such file")
         for file in sorted(filter(Path.is_file, upload.rglob("*"))) if upload.is_dir() else [upload]:
             name = str(top / file.relative_to(upload))
             if names.setdefault(name, file) != file:
                 raise UsageError(f"cannot upload both {names[name]} and {file}: each would be {name} there")
-    return {file: name for name, file in names.items()}
+    return names

@@ -58,6 +58,17 @@ class LaunchOptions:
     stop_on_exit: bool = True
 
 
+@frozen
+class BoardOptions:
+    """Which board is the target, and how it is made ready."""
+
+    address: str  # [USER@]HOST, adb or adb:SERIAL
+    place: str | None = None  # the folder there in which to keep the agent and the library
+    folder: str | None = None  # in which commands run
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to the login's
+    uploads: Sequence[Path] = ()  # to be put in the commands' folder
+
+
 class Recorder(Protocol):
     def record(self, command: Command, capture: "CaptureWriter", *, output: IO[bytes] | None = None) -> "Outcome":
         """Record one run, and add one to `capture.run`. The command has our terminal, unless `output` is given."""
@@ -80,10 +91,6 @@ class Target(ABC):
     def until_exit(self, context: AbstractContextManager[T]) -> T:
         """Enter a context, and leave it when this target is left."""
         return self._cleanup.enter_context(context)
-
-    def working_folder(self, folder: str | None, uploads: Sequence[Path]) -> str | None:
-        """Where commands are to run, once these files of ours are in it. This machine has them already."""
-        return folder
 
     def pythons(self) -> list[str]:
         """Those that might hold a runner for bare models."""
