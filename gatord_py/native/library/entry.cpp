@@ -2,6 +2,7 @@
 // the library does. It has no thread, keeps no descriptor, changes no signal and never waits for the server.
 //
 //   service, own_socket, timeline_writer   what Arm NN is given in place of its own parts
+//   measurements, parts, *_kernels         what the library measures itself
 //   recording, descriptions, counters      what is kept of an inference, a network and the counters
 //   stream, opening, packets, guids        the process's one stream
 //   shared_ring, hand_over                 the memory that carries it

@@ -1,15 +1,52 @@
 // What the library measures itself around an inference and its layers. It lives as long as one recorded inference, and
 // is called on that one's thread, just before each event is written. `time` is the event's.
+//
+// Asking Linux for a thread's CPU time makes it end a time slice that is over, there and then. So on a busy machine
+// most waits for a core begin inside a reading, and whatever a reading ends is made to end after it.
 #pragma once
 #include "packets.h"
+#include "parts.h"
 
-struct Measurements {
-    void inference_started(uint64_t guid) {}
-    void layer_started(uint64_t& time) {}
-    void layer_ended(uint64_t& time) {}
-    // The packets added to `before` are sent just ahead of the inference's own, or dropped with it.
-    void inference_ended(uint64_t& time, Packets& before) {}
+// gatord_py/wire/measurements.py has the same layout.
+struct Usage {
+    uint64_t inference;  // its GUID
+    uint64_t cpu;
+    uint32_t voluntary_switches, involuntary_switches, minor_faults, major_faults;
+    uint32_t first_core, last_core;
+};
+
+class Measurements {
+public:
+    ~Measurements();
+
+    void inference_started(uint64_t guid, uint64_t time);
+
+    void layer_started(uint64_t& time) {
+        if (time - latest_event > reading_interval) read_cpu_time(time);  // what was lost since is no layer's
+        running_layers_parts = &parts;
+    }
+
+    void layer_ended(uint64_t& time) {
+        running_layers_parts = nullptr;
+        if (time - read_at > reading_interval) note_time_off_core(time);
+        latest_event = time;
+        ++parts.execution;
+    }
+
+    // The packet added to `before` is sent just ahead of the inference's own, or dropped with it.
+    void inference_ended(uint64_t& time, Packets& before);
+
+    Usage usage{};
+
+private:
+    void read_cpu_time(uint64_t& time);
+    void note_time_off_core(uint64_t& time);
+
+    Parts parts;
+    uint64_t reading_interval = 0;
+    uint64_t latest_event = 0;
+    uint64_t read_at = 0, cpu_time = 0;  // the latest reading
 };
 
 // After Arm NN has made a runtime, and so has loaded its backends.
-inline void runtime_created() {}
+void runtime_created();

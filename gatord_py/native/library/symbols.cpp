@@ -49,16 +49,23 @@ const void* address_in_library(size_t place) {
 
 }  // namespace
 
+// The others are closed again, so that the program can still unload them.
+Library Library::exporting(const char* symbol) {
+    for (size_t place = 0; const void* address = address_in_library(place); ++place) {
+        Library tried = holding(address);
+        void* found = tried.find(symbol);
+        Library library = found ? holding(found) : Library{nullptr};
+        if (tried.handle) dlclose(tried.handle);
+        if (found) return library;
+    }
+    return {nullptr};
+}
+
 // RTLD_NEXT cannot see a library that Python opened, and after a tail call `caller` is in some other library.
 void* original(const char* symbol, const void* caller) {
     void* found = look_up(RTLD_NEXT, symbol);
     if (!found) found = Library::holding(caller).find(symbol);
-    for (size_t place = 0; !found; ++place) {
-        const void* address = address_in_library(place);
-        if (!address) break;
-        found = Library::holding(address).find(symbol);
-    }
-    return found;
+    return found ? found : Library::exporting(symbol).find(symbol);
 }
 
 size_t symbol_size(const void* symbol) {

@@ -15,6 +15,7 @@ struct Library {
     void* handle;
 
     static Library holding(const void* address);
+    static Library exporting(const char* symbol);  // the first that does, however it was opened
     void* find(const char* symbol) const;  // null if it is not there, or is one of our own replacements
 };
 

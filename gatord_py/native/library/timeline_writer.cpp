@@ -94,7 +94,6 @@ private:
             next_inference = subject == INFERENCE ? nullptr : recording;
         }
         if (has_entity) entity(subject_guid);
-        if (recording && subject == INFERENCE) measurements.inference_started(subject_guid);
     }
 
     template <class Message> void write(Message message) {
@@ -124,6 +123,7 @@ private:
 
     void write_mark(uint64_t link, uint64_t entity, bool is_layer, bool is_start) {
         uint64_t time = true_time(latest.time);
+        if (!is_layer && is_start) measurements.inference_started(subject_guid, time);
         if (is_layer && is_start) measurements.layer_started(time);
         if (is_layer && !is_start) measurements.layer_ended(time);
         if (!is_layer && !is_start) measurements.inference_ended(time, packets);
