@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatord_py.analysis.report.query import DEFAULT_TOP, GROUPINGS, SORT_KEYS, Query
-from gatord_py.analysis.report.tables.columns import COLUMNS
+from gatord_py.analysis.report.query import Query
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime
+from gatord_py.cli import files, model_options, options, runtime, table_options
 from gatord_py.cli.several import report_several
 from gatord_py.cli.window import window_options
 from gatord_py.errors import NoDataError, UsageError
@@ -24,29 +23,20 @@ if TYPE_CHECKING:
     type=click.Choice(["table", "json", "csv", "markdown", "html"]),
     help="[default: table, or by the ending of -o]",
 )
-@options.warmup
-@click.option("--by", type=click.Choice(list(GROUPINGS)), default="layer", help="What a row is.")
-@click.option(
-    "--sort",
-    type=click.Choice(SORT_KEYS),
-    metavar="KEY",
-    help="Order the rows by order (of execution), by name, or by a column of figures.  [default: share]",
-)
-@click.option("--columns", multiple=True, metavar="LIST", help=f"Show these columns: any of {', '.join(COLUMNS)}.")
+@table_options.as_query
 @click.option("--counters", is_flag=True, help="Show every counter, Arm NN's own five included.")
-@click.option(
-    "--top",
-    type=click.IntRange(0),
-    metavar="N",
-    help=f"Show N rows and one for the rest; 0 is all.  [default: {DEFAULT_TOP}]",
-)
-@click.option("--network", type=int, metavar="N", help="Only this network.")
-@click.option("--layer", multiple=True, metavar="GLOB", help="Only layers that match; repeatable.")
 @window_options
 @model_options.joining
 @options.output_file
 def report(
-    captures: tuple[Path, ...], form: str | None, output: Path | None, force: bool, window: Window, **choices: Any
+    captures: tuple[Path, ...],
+    form: str | None,
+    output: Path | None,
+    force: bool,
+    window: Window,
+    query: Query,
+    counters: bool,
+    **joined: Any,
 ) -> None:
     """Show where the time went in a capture, or set several side by side.
 
@@ -54,8 +44,7 @@ def report(
     of gatord's.
     """
     runtime.prepare()
-    joined = {name: choices.pop(name) for name in ("model", "kernels")}
-    query, form = Query(**choices), form or files.format_of(output)
+    query, form = replace(query, counters=counters), form or files.format_of(output)
     files.check_free(output, force)
     if len(captures) > 1:
         if any(joined.values()):

@@ -1,12 +1,13 @@
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from gatord_py.analysis.report.query import Query
-from gatord_py.cli import files, host_options, model_options, options, runtime, target_options
+from gatord_py.cli import files, host_options, model_options, options, runtime, table_options, target_options
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 @click.option(
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run the command N times, into one capture."
 )
-@options.warmup
 @target_options.on_boards
 @options.launching
 @preload_option
@@ -36,12 +36,13 @@ if TYPE_CHECKING:
 @host_options.cpu
 @target_options.as_launch_options
 @model_options.for_run
+@table_options.as_query
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
     output: Path | None,
     force: bool,
     repeat: int,
-    warmup: int,
+    query: Query,
     tags: Sequence[tuple[str, str]],
     command: tuple[str, ...],
     launch: LaunchOptions,
@@ -76,7 +77,7 @@ def run(
     if not (writer.failure or (counters_suffice and writer.size)) and holds_nothing(capture.streams):
         recording.discard()
         saved = None
-    query = Query(warmup=warmup, counters=launch.counters is not None)
+    query = replace(query, counters=launch.counters is not None)
     status = conclude(outcome, writer, capture, saved, query, counters_suffice)
     files.warn(job.check(capture.streams))
     return status

@@ -6,6 +6,7 @@ from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.figures.core_time import ThreadUsage
 from gatord_py.analysis.report.figures.counters import CounterReport
 from gatord_py.analysis.report.finding import listed, percent, with_and
+from gatord_py.analysis.report.findings.ranking import first_findings
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.query import Query
 from gatord_py.model.facts import shape_text
@@ -141,10 +142,13 @@ def _network(network: NetworkReport, query: Query, wide: bool, said: set[str]) -
     """`said` holds the advice that has been given of other networks, and need not be given again."""
     document: Document = [Paragraph(heading(network), "heading")]
     document += map(Paragraph, summary_lines(network))
-    for finding in network.findings:
+    findings = first_findings(network.findings, query.findings)
+    for finding in findings:
         first_sentence = finding.text.partition(". ")[0].removesuffix(".") + "."
         document.append(Paragraph(first_sentence if finding.text in said else finding.text, "point"))
         said.add(finding.text)
+    if more := len(network.findings) - len(findings):
+        document.append(Paragraph(f"Add --findings 0 to see {more} more, with less time at stake.", "note"))
     if network.rows:
         document += layer_table(network.rows, query, wide)
         document += [Paragraph(note, "note") for note in network.notes]

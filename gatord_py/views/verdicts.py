@@ -1,6 +1,7 @@
 """Comparisons and budget checks as documents."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from gatord_py.analysis.gate.budgets import Check
 from gatord_py.analysis.gate.comparison import (
@@ -99,13 +100,13 @@ def comparison_document(comparison: Comparison, every_layer: bool = False) -> Do
     document += [Paragraph(text, "warning") for text in comparison.differences]
     document += [Paragraph(text, "note") for text in (comparison.window, *comparison.notes) if text]
     for network in worst_first(comparison)[:_MOST_NETWORKS]:
-        document += _network(network, every_layer)
+        document += _network(network, every_layer, comparison.threshold)
     if (hidden := len(comparison.networks) - _MOST_NETWORKS) > 0:
         document.append(Paragraph(f"`--format json` has {plural(hidden, 'more network')}.", "note"))
     return document
 
 
-def _network(network: NetworkChange, every_layer: bool) -> Document:
+def _network(network: NetworkChange, every_layer: bool, threshold: float) -> Document:
     runs = f"{plural(network.base_runs, 'run')} before, {network.new_runs:,} after"
     document: Document = [Paragraph(f"{network.title.capitalize()}: {network.verdict} ({runs})", "heading")]
     document += [Paragraph(text, "point") for text in _what_changed(network)]
@@ -121,9 +122,24 @@ def _network(network: NetworkChange, every_layer: bool) -> Document:
     if network.inference.low is None:
         header, rows = header[:-1], [row[:-1] for row in rows]
     document.append(Table(header, rows, [_tone(each, network) for each in changes], text_columns=2))
+    document += [Paragraph(text, "note") for text in _higher_limits(network, shown, threshold)]
     if hidden := len(network.layers) - len(shown):
         document.append(Paragraph(f"The table leaves out {plural(hidden, 'layer')} whose time changed less.", "note"))
     return document
+
+
+def _higher_limits(network: NetworkChange, layers: list[Change], threshold: float) -> Iterator[str]:
+    """Why a figure is the same, though it rose by more than the threshold."""
+
+    def is_let_pass(change: Change) -> bool:
+        return change.verdict in (SAME, NO_SLOWER) and threshold <= (change.change or 0) < (change.limit or 0)
+
+    noisier = [each for each in (network.mean, network.tail, network.first) if each and is_let_pass(each)]
+    if noisier:
+        limits = with_and([f"{each.limit:+.0%} for the {each.label}" for each in noisier])
+        yield f"Figures that are noisier than the median count as slower only from a higher limit: {limits}."
+    if any(map(is_let_pass, filter(None, (network.inference, network.outside, *layers)))):
+        yield f"A change of under {format_duration(network.min_effect_ns)} does not count, whatever its percentage."
 
 
 def _tone(change: Change, network: NetworkChange) -> Tone:

@@ -9,9 +9,9 @@ from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar
 from gatord_py.analysis.gate.network_change import network_change
 from gatord_py.analysis.gate.network_matching import Pair, match_networks
-from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
+from gatord_py.analysis.gate.run_figures import RunFigures
 from gatord_py.analysis.report.build import SCHEMA
-from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
+from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of, is_warm_up_only
 from gatord_py.analysis.report.figures.processes import machines_of
 from gatord_py.analysis.report.frames.caveats import is_unseen_partition
 from gatord_py.analysis.report.frames.cycles import Frame, title_of, workloads_of

@@ -29,6 +29,7 @@ class Change:
     change: float | None = None
     low: float | None = None
     high: float | None = None
+    limit: float | None = None  # the least `change` that counts
     fails: bool = False  # it is a reason for exit status 1
     label: str = ""  # the name as people read it
     base_name: str | None = None

@@ -60,7 +60,9 @@ def judge(name: str, base: Figure, new: Figure, bar: Bar, label: str = "") -> Ch
     else:
         verdict = SAME if low >= -matters else NO_SLOWER
     low_bound, high_bound = interval or (None, None)
-    return Change(name, verdict, before, after, after - before, change, low_bound, high_bound, label=label or name)
+    return Change(
+        name, verdict, before, after, after - before, change, low_bound, high_bound, matters, label=label or name
+    )
 
 
 def _stands_clear(slow: Figure, quick: Figure, factor: float | None) -> bool:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, SLOWER, Change, NetworkChange
 from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar, Figure, judge
 from gatord_py.analysis.gate.layer_changes import layer_changes
-from gatord_py.analysis.gate.run_figures import RunFigures, is_warm_up_only
+from gatord_py.analysis.gate.run_figures import RunFigures
 from gatord_py.analysis.gate.unseen_work import unseen_work
+from gatord_py.analysis.report.figures.groups import is_warm_up_only
 from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.units import format_duration
 

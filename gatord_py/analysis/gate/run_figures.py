@@ -29,12 +29,6 @@ def _medians(runs: Sequence[Ints]) -> Figure | None:
     return Figure(list(map(median, runs)), _band(np.sort(runs[0]), _QUARTILES)) if runs else None
 
 
-def is_warm_up_only(run: NetworkGroup, warmup: int) -> bool:
-    """A report keeps a network's last inference even if it is a warm-up. That is no sign of its steady speed."""
-    networks = [load.network for load in run.loads]
-    return all(network.earlier_inferences + network.inference_count <= warmup for network in networks)
-
-
 class RunFigures:
     def __init__(self, group: NetworkGroup, runs: Sequence[NetworkGroup]) -> None:
         self.group, self.runs = group, runs

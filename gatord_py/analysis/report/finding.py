@@ -1,7 +1,6 @@
 """What a finding is, what it is drawn from, and wording that findings share."""
 
 from collections.abc import Sequence
-from dataclasses import field
 from typing import Any
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
@@ -17,10 +16,13 @@ _NAMED = 3
 
 @frozen
 class Finding:
+    """Its evidence gives its worth, as `at_stake_ns` in one inference, `cost_ns` in all, or a `share` of the time."""
+
     kind: str
     text: str
     evidence: dict[str, Any]
     layers: Sequence[int] = ()  # the indices of those that it blames
+    at_stake_ns: int = 0  # an estimate of the most that acting on it could save in one inference
 
 
 @frozen
@@ -33,7 +35,6 @@ class Subject:
     first_ns: float | None  # the first inference
     layers: list[Row]  # all of them, in execution order
     outside: Row | None  # of a frame
-    earlier: list[Finding] = field(default_factory=list)  # those found so far
 
     @property
     def loads(self) -> list[Load]:
@@ -47,6 +48,10 @@ class Subject:
     def noun(self) -> str:
         """What one pass is called."""
         return "frame" if self.outside else "inference"
+
+    def typical_share(self, median_ns: float) -> str:
+        """The share to give beside a median. A row's own `share` is of the total, which a few long waits can sway."""
+        return percent(min(median_ns / (self.latency.median_ns or 1), 1))
 
 
 def listed(parts: Sequence[tuple[str, str]]) -> str:

@@ -23,6 +23,7 @@ GROUPINGS = {
 }
 SORT_KEYS = ("order", "name", *FIGURES)
 DEFAULT_TOP = 25
+DEFAULT_FINDINGS = 4
 
 
 @frozen
@@ -36,14 +37,15 @@ class Query:
     columns: str | Sequence[str] = ()  # of the table; by default, those that matter most
     counters: bool = False  # show every counter, even those that add nothing to the timeline
     fold_constants: bool = True  # into one row of the table, unless `layer` picks the layers
+    findings: int = DEFAULT_FINDINGS  # how many people are shown; 0 is all
 
     def __post_init__(self) -> None:
         for name, value, choices in (("by", self.by, GROUPINGS), ("sort", self.sort or "share", SORT_KEYS)):
             if value not in choices:
                 raise UsageError(f"{name} cannot be {value!r}{nearest(value, choices)}")
         self.chosen_columns  # noqa: B018  (refuses a misspelt one)
-        if min(self.warmup, self.top or 0) < 0:
-            raise UsageError("warmup and top cannot be negative")
+        if min(self.warmup, self.top or 0, self.findings) < 0:
+            raise UsageError("warmup, top and findings cannot be negative")
 
     @property
     def patterns(self) -> Sequence[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from gatord_py.errors import CaptureError
 from gatord_py.model import Model
 
-_HEAD_BYTES = 64 << 10
+HEAD_BYTES = 64 << 10
 
 
 class Recording(Protocol):
@@ -49,6 +49,7 @@ ATTACHMENTS = [
 FORMATS = [
     Format("gatord_py.capture.exchange.model_files:recognises", "gatord_py.capture.exchange.model_files:refuse"),
     Format("gatord_py.capture.exchange.builtin_files:recognises", "gatord_py.capture.exchange.builtin_files:read"),
+    Format("gatord_py.capture.exchange.unread_files:recognises", "gatord_py.capture.exchange.unread_files:refuse"),
 ]
 
 
@@ -72,7 +73,7 @@ def read_other_format(path: Path) -> Model | None:
     head = b""
     if path.is_file():
         with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
+            head = file.read(HEAD_BYTES)
     return next((_function(row.read)(path) for row in FORMATS if _function(row.recognises)(head, path)), None)
 
 

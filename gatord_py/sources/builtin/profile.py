@@ -17,8 +17,10 @@ from gatord_py.text import plural
 _WALL, _START = "Wall clock time", "Wall clock time (Start)"
 _NS_IN = {"ns": 1, "us": 10**3, "ms": 10**6}
 _NOT_WORKLOADS = ("Working Memory Allocation", "PrepareInputs", "PrepareOutputs")
-_BACKENDS = {"Neon": "CpuAcc", "Cl": "GpuAcc", "Ref": "CpuRef"}
-_WORKLOAD = re.compile(r"(?:(?P<layer>.*)_)?(?P<type>(?P<backend>Neon|Cl|Ref)[A-Z][A-Za-z0-9]*)", re.DOTALL)
+_BACKENDS = {"Neon": "CpuAcc", "Cl": "GpuAcc", "Ref": "CpuRef", "TosaRef": "TosaRef", "EthosN": "EthosNAcc"}
+# Only an accelerator runs a part of the network that was compiled beforehand. Its name need not say which.
+_PRECOMPILED, _ACCELERATOR = "PreCompiled", "accelerator"
+_WORKLOAD = re.compile(rf"(?:(?P<layer>.*)_)?(?P<type>(?P<backend>{'|'.join(_BACKENDS)})[A-Z][A-Za-z0-9]*)", re.DOTALL)
 _KERNEL_TIMER = re.compile(r"\w+Timer/\d*: ")
 _SETUP_LINE = re.compile(rb"(Network parsing|Optimization|Network loading) time: (\d{1,12}(?:\.\d+)?) ms")
 _SETUP_STEPS = {b"Network parsing": "parse", b"Optimization": "optimise", b"Network loading": "load"}
@@ -168,7 +170,7 @@ def _workload(event: Node, position: int, starts: Ints | None, count: int, facts
     known = _WORKLOAD.fullmatch(label)
     return Workload(
         name=(known and known["layer"]) or f"{known['type'] if known else label}#{position}",
-        backend=_BACKENDS[known["backend"]] if known else None,
+        backend=_BACKENDS[known["backend"]] if known else _ACCELERATOR if _PRECOMPILED in label else None,
         guid=guid,
         is_copy=label.endswith("MemGeneric"),
         offset=offset,

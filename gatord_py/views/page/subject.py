@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.findings.ranking import first_findings
 from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport, frame_report, network_report
 from gatord_py.analysis.report.page_data.axis import TimeAxis
@@ -44,6 +45,7 @@ def subject_view(
     detail = network_detail(group, axis, executions, [row.kind for row in others])
     noun = "Frame" if isinstance(group, Frame) else "Inference"
     numbers = [str(part.number) for part in parts_of(group) if not part.subgraph]
+    first = first_findings(report.findings, query.findings)
     return {
         "key": keys_of(group)[-1],
         "keys": keys_of(group),
@@ -53,7 +55,9 @@ def subject_view(
         "noun": noun,
         "heading": heading(report),
         "summary": summary_lines(report),
-        "findings": [{"text": finding.text, "layers": list(finding.layers[:1])} for finding in report.findings],
+        "findings": [
+            {"text": each.text, "layers": list(each.layers[:1]), "is_first": each in first} for each in report.findings
+        ],
         "notes": report.notes,
         **_tables(group, report, query),
         "layers": _layers(group, report),

@@ -93,7 +93,9 @@ def test_any_pattern_gets_findings_whose_figures_it_has(seed):
         levels = random.choice([0, 1, 1000, 1300, 10**9], stretches)
         times = np.repeat(levels, random.choice([1, 3, 20, 150], stretches))
         for finding in kinds(times[:, None], warmup=int(random.integers(3))).values():
-            figures = [value for key, value in finding.evidence.items() if key.endswith("_ns") and key != "at_ns"]
+            latencies = {key for key in finding.evidence if key.endswith("_ns")} - {"at_ns", "at_stake_ns"}
+            figures = [finding.evidence[key] for key in latencies]
+            assert 0 <= finding.at_stake_ns <= times.max(), finding
             assert all(times.min() <= value <= times.max() for value in figures), finding
 
 
@@ -172,7 +174,10 @@ def test_one_long_wait_makes_no_hotspot():
 def test_where_no_layer_stands_out_a_kind_of_layer_may():
     names = [f"Conv2D:0:{index}" for index in range(6)] + ["Add:0:6", "Softmax:0:7"]
     (finding,) = kinds([[100] * 8] * 3, names).values()
-    assert finding.text == "No one layer stands out. Most of the time goes to 6 Conv2D layers (75%)."
+    assert finding.text == (
+        "No one layer stands out. Most of the time goes to 6 Conv2D layers (75%), "
+        "so only a change to them all, such as a smaller input, gains much."
+    )
 
 
 def test_a_real_fallback_and_its_copies():

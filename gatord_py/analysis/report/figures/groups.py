@@ -174,6 +174,12 @@ class NetworkGroup:
         return stats_by_key(durations, len(self.layers), self.execution_count)
 
 
+def is_warm_up_only(run: NetworkGroup, warmup: int) -> bool:
+    """A report keeps a network's last inference even if it is a warm-up. That is no sign of its steady speed."""
+    networks = [load.network for load in run.loads]
+    return all(network.earlier_inferences + network.inference_count <= warmup for network in networks)
+
+
 def origin_of(stream: Stream) -> int:
     """The time that a stream's times are counted from: its first inference, or else first sample."""
     if stream.origin is not None:

@@ -11,6 +11,7 @@ from gatord_py.naming.layer_names import CONSTANT, OTHER
 from gatord_py.text import plural, shortened
 
 _TYPICALLY = 0.4
+_MOST_NAMED = 4  # a longer list is nothing to act on
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -22,13 +23,16 @@ def find(subject: Subject) -> Iterator[Finding]:
     if len(timed) < 2:
         return
     top = timed[: _over_half([row.share for row in timed])]
-    if len(top) > max(len(timed) // 3, 1) or not _is_typical(top, timed):
+    if len(top) > min(max(len(timed) // 3, 1), _MOST_NAMED) or not _is_typical(top, timed):
         yield from _operators(timed)
-    elif len(top) == 1:
-        yield about_layers("hotspots", f"{shortened(top[0].label, 48)} takes {share_of(top)} of the time.", top)
+        return
+    if len(top) == 1:
+        text = f"{shortened(top[0].label, 48)} takes {share_of(top)} of the time, so work on it first."
     else:
-        text = f"{len(top):,} of the {len(layers):,} layers take {share_of(top)} of the time: {by_share(top)}."
-        yield about_layers("hotspots", text, top)
+        text = f"{len(top)} layers take {share_of(top)} of the time, so work on them first: {by_share(top)}."
+    if top[0].facts is None and subject.names[top[0].covers[0]].main.index is not None:
+        text += " Give --model FILE to learn what is big and what is inefficient."
+    yield about_layers("hotspots", text, top)
 
 
 def _operators(rows: list[Row]) -> Iterator[Finding]:
@@ -44,7 +48,10 @@ def _operators(rows: list[Row]) -> Iterator[Finding]:
         parts = " and ".join(
             f"{plural(len(each), f'{each[0].op} layer')} ({share_of(each)})" for each in ranked[:count]
         )
-        text = f"No one layer stands out. Most of the time goes to {parts}."
+        text = (
+            f"No one layer stands out. Most of the time goes to {parts}, so only a change to them all, such as a "
+            "smaller input, gains much."
+        )
         yield about_layers("hot_operators", text, top)
 
 

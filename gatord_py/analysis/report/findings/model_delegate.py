@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gatord_py.analysis.report.figures.stats import median
-from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
+from gatord_py.analysis.report.finding import Finding, Subject, listed
 from gatord_py.analysis.report.findings.builtin_profiler import is_printing
 from gatord_py.analysis.report.frames.cycles import operator_indices
 from gatord_py.model.facts import SourceOperator
@@ -28,7 +28,7 @@ def find(subject: Subject) -> Iterator[Finding]:
     between = 0
     if subject.outside and any(inside) and not is_printing(subject):
         evidence["at_stake_ns"] = between = round(subject.outside.median_ns or 0)
-        share = percent(subject.outside.share)
+        share = subject.typical_share(between)
         text += f" Between the networks, that takes up to {format_duration(between)}, or {share} of the time."
     if is_whole and not (subject.outside and all(inside)):
         text += " What runs before or after Arm NN's part is not in the latency."

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gatord_py.analysis.report.finding import Finding, Subject, about_layers, listed, percent
+from gatord_py.analysis.report.machine.waits import waits
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts, shape_text
@@ -15,6 +16,8 @@ _AS_EFFICIENT = 4 / 3
 _WORTH_SAYING = 0.03  # of the latency
 _BIG = 0.1
 _MOST_SAID = 3
+_LEAST_INFERENCES = 5  # fewer can all have been unlucky
+_TOO_BUSY = 0.25  # of the latency
 
 
 @frozen
@@ -50,12 +53,13 @@ def find(subject: Subject) -> Iterator[Finding]:
         for row in subject.layers
         if row.facts and row.facts.macs and row.working_ns and row.min_ns
     ]
-    if not works:
+    if not works or subject.latency.count < _LEAST_INFERENCES:
         return
     alike = defaultdict(list)
     for work in works:
         alike[work.kind].append(work)
     latency = subject.latency.median_ns or 1
+    hidden_wait = _hidden_wait_ns(subject)
     pairs = [(work, like) for members in alike.values() for like in [_middle(members)] for work in members]
     # A layer that waited for a core is slow in some inferences. An inefficient one is slow in its fastest too.
     poor = [
@@ -63,15 +67,21 @@ def find(subject: Subject) -> Iterator[Finding]:
         for work, like in pairs
         if like.rate >= _FAR_LESS * work.rate
         and like.macs / like.fastest_ns >= _FAR_LESS * work.macs / work.fastest_ns
-        and work.lost_ns(like) >= _WORTH_SAYING * latency
+        and work.lost_ns(like) >= max(_WORTH_SAYING * latency, 2 * hidden_wait)
     ]
     for work, like in sorted(poor, key=lambda pair: -pair[0].lost_ns(pair[1]))[:_MOST_SAID]:
         yield _inefficient(work, like, latency)
 
     slowest = max(subject.layers, key=lambda row: row.share)
     for work in works:
-        if work.row is slowest and slowest.share >= _BIG:
+        if work.row is slowest and slowest.share >= _BIG and hidden_wait < _TOO_BUSY * latency:
             yield from _big(work, alike[work.kind], works)
+
+
+def _hidden_wait_ns(subject: Subject) -> float:
+    """The mean wait for a core that could not be taken out of the layers' times. It falls most on the longest."""
+    waited = sum(float(waits(load).sum()) for load in subject.loads)
+    return max(waited - sum(row.off_core_ns or 0 for row in subject.layers), 0) / len(subject.group)
 
 
 def _middle(works: list[_Work]) -> _Work:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gatord_py.analysis.report.finding import Finding, Subject, percent, with_and
+from gatord_py.analysis.report.finding import Finding, Subject, with_and
 from gatord_py.analysis.report.findings.builtin_profiler import is_printing
 from gatord_py.analysis.report.frames.cycles import Frame, operator_indices
 from gatord_py.units import format_duration
@@ -21,11 +21,20 @@ def find(subject: Subject) -> Iterator[Finding]:
     frame, outside = subject.group, subject.outside
     if not isinstance(frame, Frame) or not outside or outside.share < _NOTABLE:
         return
-    evidence = {"share": outside.share, "median_ns": outside.median_ns}
+    usual_ns = outside.median_ns or 0
+    usual, share = format_duration(usual_ns), subject.typical_share(usual_ns)
+    evidence = {"share": outside.share, "median_ns": outside.median_ns, "at_stake_ns": usual_ns}
+    if usual_ns < _NOTABLE * (subject.latency.median_ns or 0):
+        text = (
+            f"The time outside the layers is usually {usual}, which is {share} of a frame, but it reached "
+            f"{format_duration(outside.max_ns or 0)}. That is a rare pause, and not an operator's steady cost."
+        )
+        yield Finding("outside", text, evidence | {"at_stake_ns": (outside.mean_ns or 0) - usual_ns})
+        return
     if is_printing(subject):
         text = (
-            f"{percent(outside.share).capitalize()} of the time, {format_duration(outside.median_ns or 0)} in the "
-            "typical frame, is the delegate printing the built-in profiler's output, which it does after every "
+            f"{share.capitalize()} of the time, {usual} in the typical frame, "
+            "is the delegate printing the built-in profiler's output, which it does after every "
             "partition of every frame. Switch enable-internal-profiling off to measure the model itself."
         )
         if not frame.subgraph:
@@ -33,14 +42,15 @@ def find(subject: Subject) -> Iterator[Finding]:
         yield Finding("profiler_printing", text, evidence)
         return
     if frame.subgraph:
-        if (outside.median_ns or 0) > _TOO_LONG_NS * len(frame.parts):
-            spent = f"{format_duration(outside.median_ns or 0)} in the typical frame"
-            text = f"The delegate itself takes {percent(outside.share)} of the time, {spent}, outside every operator."
+        if usual_ns > _TOO_LONG_NS * len(frame.parts):
+            text = (
+                f"The delegate itself takes {share} of the time, {usual} in the typical frame, outside every operator."
+            )
             yield Finding("outside", f"{text} {_PRINTING}", evidence)
         return
     text = (
-        f"{percent(outside.share).capitalize()} of the time, {format_duration(outside.median_ns or 0)} in the typical "
-        f"frame, is spent outside Arm NN, between its {len(frame.parts):,} networks."
+        f"{share.capitalize()} of the time, {usual} in the typical frame, "
+        f"is spent outside Arm NN, between its {len(frame.parts):,} networks."
     )
     indices, model = [operator_indices(part) for part in frame.parts], frame.loads[0].network.source_model
     if not all(indices):

@@ -61,7 +61,10 @@ def _warm_up(subject: Subject, warm_ups: list[tuple[int, float]]) -> Iterator[Fi
         text += f" The warm-up lasted {plural(count, noun)}."
     if count > subject.query.warmup:
         text += f" Use --warmup {count} to leave {'them' if count > 1 else 'it'} out."
-    yield Finding("warmup", text, {"first_ns": subject.first_ns, "steady_ns": typical, "inferences": count})
+    evidence = {"first_ns": subject.first_ns, "steady_ns": typical, "inferences": count}
+    yield Finding(
+        "warmup", text, evidence | {"at_stake_ns": (subject.first_ns - typical) * len(slow) / len(subject.group)}
+    )
 
 
 def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
@@ -160,6 +163,8 @@ def _with_reason(
     average: Callable[[Ints], Any] = median,
 ) -> Finding:
     """Say why the `changed` inferences take `gap` longer than the `usual` ones: the machine, or else which layers."""
+    slower = len(changed) if gap > 0 else len(usual)
+    finding = replace(finding, evidence=finding.evidence | {"at_stake_ns": abs(gap) * slower / len(load)})
     if cause := cause_of(load, changed, usual) if gap > 0 else cause_of(load, usual, changed):
         evidence = finding.evidence | {"layers": [], "cause": cause.kind}
         return replace(finding, text=f"{finding.text} {cause.text}", evidence=evidence)

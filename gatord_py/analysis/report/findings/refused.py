@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gatord_py.analysis.report.finding import Finding, Subject, about_layers, listed, percent, share_of
+from gatord_py.analysis.report.finding import Finding, Subject, about_layers, listed, percent
 from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.model.subgraph import Refusal, RefusalReason
 from gatord_py.naming.layer_names import ARMNN, TFLITE, XNNPACK
@@ -37,7 +37,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
     names = listed([(f"{each.kind}:{each.facts.operator_index}", figure(each)) for each in refusals])
     if frame.parts or any(row.backend == ARMNN for row in subject.layers):
-        cost = f"at a cost of {format_duration(at_stake)}, or {share_of(rows)} of the time"
+        cost = f"at a cost of {format_duration(at_stake)}, or {subject.typical_share(at_stake)} of the time"
         text = f"The delegate left {plural(len(refusals), 'operator')} to TFLite, {cost}: {names}."
     else:
         text = f"Arm NN took none of this model, so TFLite ran all of it: {names}."

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gatord_py.analysis.report.figures.groups import Load
+from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.figures.stretches import Floats, inference_spans, rise, rows_by_value, samples_around
 from gatord_py.model import series
-from gatord_py.model.tables import Ints, Table
+from gatord_py.model.tables import NONE, Ints, Table
 
 # The most that one fault can be blamed for. A major fault reads the disk.
 _MINOR_FAULT_NS, _MAJOR_FAULT_NS = 10_000, 20_000_000
@@ -20,18 +21,34 @@ class Faults(NamedTuple):
 
 
 def faults_in_slow(load: Load, slow: Ints, extra_ns: float) -> Faults | None:
-    """The faults near the `slow` inferences, if they are enough for `extra_ns` and rare at other times."""
+    """The faults in or near the `slow` inferences, if they are enough for `extra_ns` and rare at other times."""
+    if not extra_ns:
+        return None
+    measured = (load.inferences("minor_faults") != NONE).all()
+    minor, major = _measured_surplus(load, slow) if measured else _sampled_surplus(load, slow)
+    if minor * _MINOR_FAULT_NS + major * _MAJOR_FAULT_NS < extra_ns:
+        return None
+    return Faults(round(max(minor, major)), round(extra_ns))
+
+
+def _measured_surplus(load: Load, slow: Ints) -> tuple[float, float]:
+    def surplus(name: str) -> float:
+        faults = load.inferences(name)
+        more = faults[slow] - median(faults)
+        return float(more.sum()) if np.mean(more > 0) >= 0.5 else 0
+
+    return surplus("minor_faults"), surplus("major_faults")
+
+
+def _sampled_surplus(load: Load, slow: Ints) -> tuple[float, float]:
     sampled = load.stream.process.series
     if not sampled:
-        return None
+        return 0, 0
     starts, ends = inference_spans(load)
     minor = 0.0
     for thread, rows in rows_by_value(load.inferences("thread")[slow]):
         minor += _surplus(sampled.get(series.PAGE_FAULTS.of(thread)), starts, ends, slow[rows])
-    major = _surplus(sampled.get(series.MAJOR_FAULTS), starts, ends, slow)
-    if not extra_ns or minor * _MINOR_FAULT_NS + major * _MAJOR_FAULT_NS < extra_ns:
-        return None
-    return Faults(round(max(minor, major)), round(extra_ns))
+    return minor, _surplus(sampled.get(series.MAJOR_FAULTS), starts, ends, slow)
 
 
 def _surplus(total: Table | None, starts: Ints, ends: Ints, slow: Ints) -> float:

@@ -13,6 +13,7 @@ from gatord_py.analysis.report.machine.faults import Faults, faults_in_slow, ste
 from gatord_py.analysis.report.machine.states import State, states
 from gatord_py.analysis.report.machine.waits import has_workers, is_exact, waits
 from gatord_py.model import series
+from gatord_py.model.tables import NONE
 from gatord_py.text import plural
 from gatord_py.units import format_duration, format_size
 
@@ -35,7 +36,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 def machine_effects(group: NetworkGroup, noun: str = "inference") -> Iterator[Finding]:
     """What made the inferences themselves slower."""
-    loads = [load for load in group.loads if len(load) and (load.stream.process.series or load.stream.process.cpu)]
+    loads = [load for load in group.loads if len(load) and _was_watched(load)]
     waited = [waits(load) for load in loads]
     yield from _preempted(loads, waited, noun)
     found: list[Finding] = []
@@ -44,6 +45,11 @@ def machine_effects(group: NetworkGroup, noun: str = "inference") -> Iterator[Fi
         found += [*_slowing_states(load, working, noun), *_page_faults(load, working, noun)]
     for kind in dict.fromkeys(each.kind for each in found):
         yield from _costliest([each for each in found if each.kind == kind], "cost_ns", len(loads))
+
+
+def _was_watched(load: Load) -> bool:
+    process = load.stream.process
+    return bool(process.series or process.cpu or load.inferences("cpu")[0] != NONE)
 
 
 def _costliest(found: list[Finding], measure: str, runs: int) -> Iterator[Finding]:

@@ -26,7 +26,7 @@ class Column:
     title: str = ""  # if it is not the key
     derive: "Callable[[Row], Any] | None" = None  # if it is neither a field of `Row` nor a fact
     is_fact: bool = False  # a field of the row's `facts`
-    brief: "Callable[[Row], Any] | None" = None  # what people are shown, if it is less than the value
+    brief: "Callable[[Row], Any] | None" = None  # what people are shown, if it is not the value
 
     @property
     def heading(self) -> str:
@@ -52,6 +52,16 @@ def _gmacs_per_second(row: "Row") -> float | None:
 
 def _off_core_share(row: "Row") -> float | None:
     return None if row.off_core_ns is None or not row.count else min(row.off_core_ns / (row.total_ns or 1), 1)
+
+
+def _each_time(field: str) -> "Callable[[Row], float | None]":
+    """JSON and CSV have these as totals. Beside a median, people expect the figure of one inference."""
+
+    def mean(row: "Row") -> float | None:
+        total: int | None = getattr(row, field)
+        return total / row.count if total is not None and row.count and row.median_ns is not None else total
+
+    return mean
 
 
 def _preempted_share(row: "Row") -> float | None:
@@ -86,12 +96,14 @@ COLUMNS = {column.key: column for column in (
            "The part of its time for which it waited for a core", derive=_preempted_share),
     Column("off_core", "off_core_share", "share", "asked",
            "The part of its time for which its thread was asleep or waited for a core", derive=_off_core_share),
-    Column("on_core", "on_core_ns", "time", "asked", "Its time on a core in all the inferences, with its workers'"),
+    Column("on_core", "on_core_ns", "time", "asked", "Its mean time on a core, with its workers'",
+           brief=_each_time("on_core_ns")),
     Column("function", "hottest_function", "text", "asked", "The function that it spent most time in",
            derive=lambda row: row.functions[0].name if row.functions else None),
-    Column("cycles", "cycles", "quantity", "asked", "CPU cycles in all the inferences"),
+    Column("cycles", "cycles", "quantity", "asked", "Its mean number of CPU cycles", brief=_each_time("cycles")),
     Column("ipc", "instructions_per_cycle", "rate", "insight", "Instructions for each CPU cycle", "IPC"),
-    Column("misses", "cache_misses", "quantity", "asked", "Cache misses in all the inferences"),
+    Column("misses", "cache_misses", "quantity", "asked", "Its mean number of cache misses",
+           brief=_each_time("cache_misses")),
     Column("spread", "run_spread", "share", "asked", "The standard deviation of the runs' medians, over their mean"),
     Column("share", "share", "share", "always", "Its part of the time of all the inferences"),
     Column("cum", "cumulative_share", "share", "detail", "The shares of this row and of those above it", "cum."),

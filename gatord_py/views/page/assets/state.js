@@ -12,6 +12,7 @@ const state = {
   series: {}, // by key: those that were switched on or off
   search: "",
   showsOthers: false,
+  allFindings: false,
   ...freshChoices(),
 };
 

@@ -40,6 +40,9 @@ function findingItem(subject, { text, layers }) {
 }
 
 function summarySection(capture, subject) {
-  const findings = el("ul", { id: "findings" }, subject.findings.map((each) => findingItem(subject, each)));
-  return section("summary", subject.heading, [], paragraphs(subject.summary), findings, paragraphs(subject.notes, "note"));
+  const shown = subject.findings.filter((each) => each.is_first || state.allFindings);
+  const findings = el("ul", { id: "findings" }, shown.map((each) => findingItem(subject, each)));
+  const hidden = subject.findings.length - shown.length;
+  const more = hidden > 0 && button(`Show ${hidden} more, with less time at stake`, () => update({ allFindings: true }), { class: "link" });
+  return section("summary", subject.heading, [], paragraphs(subject.summary), findings, more, paragraphs(subject.notes, "note"));
 }
