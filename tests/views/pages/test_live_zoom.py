@@ -53,6 +53,7 @@ def test_what_was_zoomed_to_stays_after_it_has_left_memory(page, watch):
     move_on(page, running)
     after = [axis_labels(page, "#over-time"), axis_labels(page, "#timeline"), page.locator("#latency .point").count()]
     assert after == before
+    expect(page.locator("#timeline")).not_to_contain_text("left the server's memory")
     expect(page.locator("#timeline .bar.chosen")).to_have_text("Inference 11")
     layers = tips_by_keyboard(page, page.locator("#timeline").get_by_label("The layers of"), 4)
     assert "b: 5.00 ms" in [tip.splitlines()[0] for tip in layers]

@@ -2,6 +2,9 @@
 // So a zoomed chart holds on to what it had, in `state.held`, and asks the server for its stretch in full.
 
 const STRETCH_DELAY_MS = 250; // several presses of a button make one request
+const NOT_ON_DISK =
+  "Older inferences have left the server's memory, so only those that this page held are drawn. " +
+  "With -o, the server would read them from the disk.";
 
 const stretchRequests = {}; // the AbortController of each chart's latest
 
@@ -62,15 +65,14 @@ function holdStretch(chart) {
     return;
   }
   const { inferences, series } = chartData(chart, capture, subject);
-  const remark = state.data.is_recording
-    ? "Reading this stretch from the disk…"
-    : "Older inferences have left the server's memory, and only those that this page held are drawn. With -o, it would read them from the disk.";
-  state.held[chart] = { ...dataOf(capture, subject), inferences, series, remark };
-  if (subject?.is_latest || subject?.thinning.length) {
-    const request = (stretchRequests[chart] = new AbortController());
-    const held = state.held[chart];
-    setTimeout(() => request.signal.aborted || fetchStretch(chart, held, subject, request.signal), STRETCH_DELAY_MS);
-  }
+  const held = { ...dataOf(capture, subject), inferences, series, remark: "" };
+  state.held[chart] = held;
+  if (!subject?.is_latest && !subject?.thinning.length) return; // it has all that there is
+
+  held.remark = state.data.is_recording ? "Reading this stretch from the disk…" : NOT_ON_DISK;
+  stretchRequests[chart] = new AbortController();
+  const { signal } = stretchRequests[chart];
+  setTimeout(() => fetchStretch(chart, held, subject, signal), STRETCH_DELAY_MS);
 }
 
 async function fetchStretch(chart, held, subject, signal) {
