@@ -22,6 +22,7 @@ from gatord_py.launch.loop_thread import LoopThread
 from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.model import EVERYTHING, Model
 from gatord_py.server import Server
+from gatord_py.server.commands.counter_choice import patterns_of
 from gatord_py.views.terminal import as_text
 from gatord_py.views.verdicts import check_document, comparison_document
 from gatord_py.wire import Command
@@ -46,6 +47,7 @@ class Harness:
         self._processes = ProcessTree()
         # With nobody on Arm NN's socket for this test, the library could only lead the command to another server.
         self._preload, self._timeline = preload and armnn, timeline
+        self._counters = patterns_of(options.get("counters") or ())
         self._prefix: Sequence[str] = []
         with ExitStack() as stack:
             sockets, listeners = [self.address, ARMNN_SOCKET] if armnn else [self.address], []
@@ -83,7 +85,7 @@ class Harness:
         """Run a command to its end, and wait until all that it sent is in the model. Options are `subprocess.run`'s."""
         environment = {**(options.pop("env", None) or os.environ), **self._processes.environment}
         program = program_path([os.fspath(command[0])], options.get("cwd"))
-        environment, _ = command_environment(environment, program, self._preload, self._timeline)
+        environment, _ = command_environment(environment, program, self._preload, self._timeline, self._counters)
         options = {"text": True} | ({} if "capture_output" in options else {"stdout": subprocess.PIPE}) | options
         try:
             result = subprocess.run([*self._prefix, *command], env=environment, timeout=timeout, check=check, **options)

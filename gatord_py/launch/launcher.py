@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext
 from typing import IO
 
@@ -71,12 +71,12 @@ class Launcher:
 
 
 def command_environment(
-    base: dict[str, str], program: str, preload: bool, timeline: bool | None
+    base: dict[str, str], program: str, preload: bool, timeline: bool | None, counters: Iterable[str]
 ) -> tuple[dict[str, str], bool]:
     """The command's environment, and whether the preloaded library is in it."""
     try:
         if preload:
-            return with_library(base, program, timeline), True
+            return with_library(base, program, timeline, counters), True
     except (UsageError, OSError) as error:
         log.warning("going on without the preloaded library: %s", error)
     return base, False
@@ -134,6 +134,7 @@ class _Run:
             program_path(command.words, command.folder),
             options.preload,
             options.timeline,
+            options.counters or (),
         )
         self.outcome.library_declined = not options.preload
         full_command = [*self._namespace.prefix, *command.words]

@@ -3,14 +3,17 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from gatord_py.errors import UsageError
+from gatord_py.text import matches
 
 # By the machine number in an ELF header.
 _MACHINES = {183: "aarch64", 40: "armv7", 62: "x86_64"}
 ARCHITECTURES = tuple(_MACHINES.values())
 _TIMELINE_SETTINGS = {True: "on", False: "off", None: "keep"}
+_OWN_COUNTERS = ("Network loads", "Network unloads", "Backends registered", "Backends unregistered", "Inferences run")
 _SEPARATORS = {" ", ":"}  # of LD_PRELOAD, which has no way to quote them
 
 
@@ -60,15 +63,28 @@ def _cached_copy(library: Path) -> Path:
     return Path(shutil.copy(library, copy.with_suffix(f".{os.getpid()}"))).replace(copy)
 
 
-def with_library(environment: dict[str, str], program: str, timeline: bool | None = True) -> dict[str, str]:
+def with_library(
+    environment: dict[str, str], program: str, timeline: bool | None = True, counters: Iterable[str] = ()
+) -> dict[str, str]:
     """The environment in which `program` gets the library. A `timeline` of None is the application's choice."""
     library = library_path(architecture_of(shutil.which(program, path=environment.get("PATH")) or program))
-    return environment | library_variables(environment, str(library), timeline)
+    return environment | library_variables(environment, str(library), timeline, counters)
 
 
-def library_variables(environment: dict[str, str], library: str, timeline: bool | None) -> dict[str, str]:
-    """What to add to an environment, here or on a board."""
-    return {
+def _may_mean_a_backend(pattern: str) -> bool:
+    """Whether a choice of counters asks for more than the five that the library counts itself."""
+    if pattern == "*":
+        return True
+    own = (*_OWN_COUNTERS, *map(str, range(len(_OWN_COUNTERS))), "none")
+    return not ("armnn_runtime" in pattern.casefold() or any(matches(name, pattern) for name in own))
+
+
+def library_variables(
+    environment: dict[str, str], library: str, timeline: bool | None, counters: Iterable[str] = ()
+) -> dict[str, str]:
+    """What to add to an environment, here or on a board. `counters` are those that the user asked for."""
+    service = {"GATORD_PY_PRELOAD_SERVICE": "on"} if any(map(_may_mean_a_backend, counters)) else {}
+    return service | {
         # The user's libraries stay first, as a sanitiser's or an allocator's must.
         "LD_PRELOAD": f"{environment.get('LD_PRELOAD', '')}:{library}".lstrip(":"),
         # The library says this too, but a program can overrule that with defaults of its own.

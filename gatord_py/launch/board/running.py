@@ -37,11 +37,12 @@ _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)  # which gives
 FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP)
 
 
-async def with_library(board: Board, program: Program, command: Command, timeline: bool | None) -> Command | None:
+async def with_library(board: Board, program: Program, command: Command, options: LaunchOptions) -> Command | None:
     """None if there is no library for this board."""
     if not (library := await board.library_for(program)):
         return None
-    added = native.library_variables(environment_of(board.agent, command), library, timeline)
+    environment = environment_of(board.agent, command)
+    added = native.library_variables(environment, library, options.timeline, options.counters or ())
     return replace(command, environment={**command.environment, **added})
 
 
@@ -107,7 +108,7 @@ class BoardRun:
         program = await self._board.find_program(command)
         path = program.path
         if self._options.preload:
-            preloading = await with_library(self._board, program, command, self._options.timeline)
+            preloading = await with_library(self._board, program, command, self._options)
             self.outcome.preloaded, command = preloading is not None, preloading or command
             if not preloading:
                 self.outcome.out_of_reach = "there is no preloaded library for Android"

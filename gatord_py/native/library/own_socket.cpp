@@ -43,24 +43,27 @@ void acknowledge_in_servers_place(int socket) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0) return;
     PacketHeader acknowledgement{ACKNOWLEDGEMENT, 0};
     send(pair[1], &acknowledgement, sizeof acknowledgement, MSG_NOSIGNAL);
+    int to_server = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     dup3(pair[0], socket, O_CLOEXEC);
+    shutdown(to_server, SHUT_RDWR);  // which wakes the thread that waits for a command
+    close(to_server);
     close(pair[0]);
     close(pair[1]);
 }
 
-// Both of the service's threads call this before they use the socket. True if it goes to the reader of the ring.
+// Before the metadata is sent. True if the socket stays open to the reader of the ring.
 bool settle(int socket) {
     Lock lock;
     if (!lock || load(another_server) || !has_a_server(socket)) return false;
-    static bool shares_reader;
-    if (!ring.attached && !shares_reader) {
+    if (!ring.attached) {
         store(another_server, true);
     } else if (load(counters_registered)) {
-        shares_reader = true;
+        counters::leave_to_service();
+        return true;
     } else {
         acknowledge_in_servers_place(socket);
     }
-    return shares_reader;
+    return false;
 }
 
 // The same metadata, with an `info` text that tells the server that this client cannot be harmed.
@@ -79,7 +82,6 @@ bool write_packet(Connection* connection, const char* packet, uint32_t size) {
     memcpy(&header, packet, sizeof header);
     Packets marked;
     if (header.type == METADATA && settle(connection->socket.fd)) {
-        if (Lock lock; lock) counters::leave_to_service();
         mark_metadata(packet, size, marked);
         if (marked.whole()) packet = marked.data(), size = marked.size();
     }
@@ -93,7 +95,6 @@ bool has_command(int socket) {
 
 Owned wait_for_command(Connection* connection, uint32_t timeout_ms) {
     int socket = connection->socket.fd, wait_ms = least(timeout_ms, LONGEST_WAIT_MS);
-    settle(socket);
     pollfd waiting{socket, POLLIN, 0};
     bool woke_early = poll(&waiting, 1, wait_ms) > 0;
     if (has_command(socket)) return read_command(connection, 0);

@@ -64,7 +64,11 @@ Library Library::exporting(const char* symbol) {
 // RTLD_NEXT cannot see a library that Python opened, and after a tail call `caller` is in some other library.
 void* original(const char* symbol, const void* caller) {
     void* found = look_up(RTLD_NEXT, symbol);
-    if (!found) found = Library::holding(caller).find(symbol);
+    if (!found) {
+        Library calling = Library::holding(caller);
+        found = calling.find(symbol);
+        if (calling.handle) dlclose(calling.handle);
+    }
     return found ? found : Library::exporting(symbol).find(symbol);
 }
 

@@ -114,8 +114,7 @@ class Ring:
                     found.append((number, state, packet_type))
             else:
                 self._taken.pop(number, None)
-        # Whatever says that the process ended comes last.
-        return found[::-1]
+        return found
 
     def _take(self, number: int, state: int, packet_type: int) -> Iterator[bytes]:
         serial, length = divmod(state, LANE_BYTES)
