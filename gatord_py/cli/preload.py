@@ -1,7 +1,10 @@
 import click
 
-preload_option = click.option(
-    "--preload/--no-preload", default=True, help="Preload the library that switches profiling on and prevents loss."
+from gatord_py.cli import options
+
+preload_option = options.together(
+    click.option("--preload/--no-preload", default=True, help="Preload the library that records an unchanged program."),
+    click.option("--no-kernels", is_flag=True, help="Do not time CpuAcc's and GpuAcc's kernels."),
 )
 
 

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -59,7 +59,7 @@ class Experiment:
     def __init__(
         self, target: Target, sides: Sequence[Side], options: LaunchOptions, replace: bool = False, quiet: bool = False
     ) -> None:
-        self._target, self._quiet = target, quiet
+        self._target, self._options, self._quiet = target, options, quiet
         self.rounds = 0
         for side in sides:
             target.check_runnable(side.job.command)
@@ -100,7 +100,10 @@ class Experiment:
 
     def _record_once(self, recording: Recording) -> None:
         job, writer = recording.job, recording.writer
+        command = job.command
+        if self._options.no_kernels:
+            command = replace(command, environment={**command.environment, "GATORD_PY_PRELOAD_KERNELS": "0"})
         with tempfile.TemporaryFile() as output, job.recording(self._target, writer):
-            recording.outcome = self._recorder.record(job.command, writer, output=output if self._quiet else None)
+            recording.outcome = self._recorder.record(command, writer, output=output if self._quiet else None)
             output.seek(max(output.seek(0, os.SEEK_END) - _SHOWN_OUTPUT_BYTES, 0))
             recording.last_words = output.read().decode(errors="replace").splitlines()

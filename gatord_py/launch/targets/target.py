@@ -49,6 +49,7 @@ class LaunchOptions:
     period: timedelta = timedelta(milliseconds=10)
     timeline: bool = True
     preload: bool = True
+    no_kernels: bool = False
     host: bool = True  # sample the process and the machine
     cpu: bool = False  # run perf beside the command
     any_client: bool = False

@@ -1,0 +1,51 @@
+"""The thread's own figures, in an unmodified ExecuteNetwork."""
+
+import os
+import resource
+import subprocess
+
+import pytest
+
+import gatord_py
+from tests.execute_network.commands import execute_network, small_model
+from tests.support import cli
+
+
+@pytest.fixture
+def shared_core():
+    """A core that a busy loop also wants."""
+    core = max(os.sched_getaffinity(0))
+    with subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]) as rival:
+        yield core
+        rival.kill()
+
+
+def test_beside_a_rival_the_time_off_a_core_is_told_from_the_work(shared_core):
+    program = (
+        "taskset",
+        "-c",
+        shared_core,
+        execute_network("amd64"),
+        "-m",
+        small_model(),
+        "-c",
+        "CpuRef",
+        "-I",
+        300,
+        "-N",
+    )
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cli("run", "--isolate", "-o", "capture", "--", *program)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    (network,) = gatord_py.open("capture").model.networks
+    inferences, executions = network.inferences, network.executions
+    cpu, off_core = inferences["cpu"], inferences["duration"] - inferences["cpu"]
+    assert {*inferences["first_core"].tolist(), *inferences["last_core"].tolist()} == {shared_core}
+    assert 0 < cpu.sum() < 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    assert off_core.sum() > 0.3 * inferences["duration"].sum()
+
+    preempted = inferences["involuntary_switches"] > 0
+    assert off_core[preempted].sum() > 0.9 * off_core.sum()
+    assert cpu[preempted].mean() < 0.6 * inferences["duration"][preempted].mean()
+    assert 0.8 * off_core.sum() < executions["off_core"].sum() < 1.01 * off_core.sum()
+    assert inferences["minor_faults"][0] > inferences["minor_faults"][-50:].mean()
