@@ -67,7 +67,7 @@ class BoardHarness(Harness):
         board, output, errors = self._target.board, bytearray(), bytearray()
         program = await board.find_program(command)
         if self._wants_library:
-            command = await with_library(board, program, command, self._timeline) or command
+            command = await with_library(board, program, command, self._timeline, self._counters) or command
         process = await execute(board.agent, program.path, command, timeout, output.extend, errors.extend)
         if process.timed_out:
             arrived = self.model.summary()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO
@@ -37,12 +38,14 @@ _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)  # which gives
 FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP)
 
 
-async def with_library(board: Board, program: Program, command: Command, options: LaunchOptions) -> Command | None:
+async def with_library(
+    board: Board, program: Program, command: Command, timeline: bool | None, counters: Iterable[str]
+) -> Command | None:
     """None if there is no library for this board."""
     if not (library := await board.library_for(program)):
         return None
     environment = environment_of(board.agent, command)
-    added = native.library_variables(environment, library, options.timeline, options.counters or ())
+    added = native.library_variables(environment, library, timeline, counters)
     return replace(command, environment={**command.environment, **added})
 
 
@@ -108,7 +111,8 @@ class BoardRun:
         program = await self._board.find_program(command)
         path = program.path
         if self._options.preload:
-            preloading = await with_library(self._board, program, command, self._options)
+            counters = self._options.counters or ()
+            preloading = await with_library(self._board, program, command, self._options.timeline, counters)
             self.outcome.preloaded, command = preloading is not None, preloading or command
             if not preloading:
                 self.outcome.out_of_reach = "there is no preloaded library for Android"
