@@ -8,6 +8,8 @@ from gatord_py.frozen import frozen
 
 ARMNN_SOCKET = "@gatord_namespace"
 RING_SOCKET = "@gatord-py-ring-1"  # where the preloaded library hands its ring over
+# Of gatord's annotation library, which does not pad them: one for each thread's messages, and one for each process.
+ANNOTATION_SOCKETS = (b"\0streamline-annotate", b"\0streamline-annotate-parent")
 LOOPBACK = "127.0.0.1"
 _SUN_PATH_BYTES = 108
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from gatord_py.address import RING_SOCKET, UnixAddress
@@ -24,6 +25,14 @@ _AS_USER = (["--user", "--map-current-user", "--keep-caps"], ["--user", "--prese
 class Namespace:
     listener: Listener
     prefix: Sequence[str]  # runs a command inside
+
+
+def _ask(holder: socket.socket) -> socket.socket:
+    """For a socket that belongs to its namespace."""
+    holder.sendall(b"?")
+    [descriptor] = socket.recv_fds(holder, 1, 1)[1]
+    os.set_inheritable(descriptor, False)
+    return socket.socket(fileno=descriptor)
 
 
 @contextmanager
@@ -45,7 +54,7 @@ def private_namespace() -> Iterator[Namespace]:
                 for each in descriptors:
                     os.set_inheritable(each, False)
                 rings = Listener(addresses[1], socket.socket(fileno=descriptors[1]))
-                listener = Listener(addresses[0], socket.socket(fileno=descriptors[0]), rings)
+                listener = Listener(addresses[0], socket.socket(fileno=descriptors[0]), rings, partial(_ask, ours))
                 yield Namespace(listener, ["nsenter", "--target", str(holder.pid), "--net", *enter, "--"])
                 return
             complaint = holder.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]

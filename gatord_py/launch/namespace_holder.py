@@ -1,4 +1,4 @@
-"""Runs inside a new network namespace: hands its listening sockets out, then keeps the namespace alive."""
+"""Runs inside a new network namespace: hands out its listening sockets, and a new socket whenever it is asked."""
 
 import fcntl
 import socket
@@ -20,7 +20,9 @@ def main() -> None:
     socket.send_fds(parent, [b"!"], [listener.fileno() for listener in listeners])
     for listener in listeners:
         listener.close()
-    parent.recv(1)
+    while parent.recv(1):
+        with socket.socket(socket.AF_UNIX) as unbound:
+            socket.send_fds(parent, [b"!"], [unbound.fileno()])
 
 
 if __name__ == "__main__":

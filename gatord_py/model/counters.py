@@ -34,7 +34,7 @@ class Counter:
 
 
 def _no_samples() -> Table:
-    return Table(time=np.int64, uid=np.uint16, value=np.uint32)
+    return Table(time=np.int64, uid=np.uint16, value=np.int64)
 
 
 def _no_job_samples() -> Table:

@@ -16,6 +16,8 @@ class HostFacts:
     peak_memory: int | None = None  # resident bytes, since it started
     cores: list[int] = field(default_factory=list)  # those that it may run on
     capacities: list[int] = field(default_factory=list)  # by core, where cores differ; the biggest has 1024
+    threads: dict[int, str] = field(default_factory=dict)  # their names, by the ids that they know themselves by
+    window: tuple[int, int] | None = None  # if it was cut to one; its series reach a little further
 
 
 @dataclass(eq=False)

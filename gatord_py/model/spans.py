@@ -12,7 +12,7 @@ import numpy as np
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import NONE, Mask, Table
 
-SpanKind = Literal["kernel", "stage", "annotation"]
+SpanKind = Literal["kernel", "stage", "annotation", "marker"]
 
 # A program may put a frame's number in a name, so there can be no end to them.
 MOST_NAMES, LONGEST_TEXT = 4096, 256
@@ -24,6 +24,17 @@ class SpanName:
     kind: SpanKind
     text: str
     track: str = ""  # what the program files it under, if anything
+
+
+@dataclass
+class AnnotationCounts:
+    """What a program's annotations held, besides what became spans and counter samples."""
+
+    images: int = 0
+    unfinished: int = 0  # spans that never ended
+    unreadable: int = 0  # messages
+    dropped: int = 0  # messages that came faster than they could be decoded
+    cut_short: str | None = None  # why the rest did not arrive
 
 
 def _no_spans() -> Table:

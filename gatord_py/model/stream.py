@@ -11,7 +11,7 @@ from gatord_py.model.entities import Entity, EntityEvents
 from gatord_py.model.loss import Loss
 from gatord_py.model.network import Network
 from gatord_py.model.process import Process
-from gatord_py.model.spans import Spans
+from gatord_py.model.spans import AnnotationCounts, Spans
 from gatord_py.text import plural
 
 
@@ -52,6 +52,7 @@ class Stream:
     retired: list[Network] = field(default_factory=list)  # taken out of `networks`; held until the next trim
     origin: int | None = None  # when its first inference began, on its own clock; set before any is let go
     spans: Spans = field(default_factory=Spans)  # those that belong to no inference
+    annotations: AnnotationCounts | None = None  # only of a process's annotations, which have no network
     counters: Counters = field(default_factory=Counters)
     per_job_selection: JobSelection | None = None
     entities: list[Entity] = field(default_factory=list)  # of a backend's own making

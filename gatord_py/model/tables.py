@@ -83,7 +83,7 @@ def _with_room(rows: int) -> int:
 class Totals:
     """Count, sum, least and greatest of the values given to each slot."""
 
-    _START = np.array([[0], [0], [np.iinfo(np.int64).max], [0]], np.int64)
+    _START = np.array([[0], [0], [np.iinfo(np.int64).max], [np.iinfo(np.int64).min]], np.int64)
 
     def __init__(self) -> None:
         self._rows: Ints = np.empty((4, 0), np.int64)

@@ -15,6 +15,8 @@ from gatord_py.address import Address, TcpAddress, UnixAddress
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
 from gatord_py.model import LIVE, Model, Retention, StreamInfo
+from gatord_py.server.annotations import sockets as annotation_sockets
+from gatord_py.server.annotations.service import AnnotationService
 from gatord_py.server.client import Client
 from gatord_py.server.commands.command_file import Step
 from gatord_py.server.commands.counter_choice import Wanted, patterns_of
@@ -81,6 +83,7 @@ class Server:
         policy = Policy(patterns, period_in_microseconds(period), timeline, commands)
         self._shared = Shared(self.model, policy, ArmnnSource(self.model), HostSource(sampling=host))
         self._output, self._admit, self._listeners = output, admit, list(listeners or ())
+        self.annotations = AnnotationService(self._shared, admit)
         self._recorder: Recorder | None = None
         self._arrivals: deque[Session] = deque()  # accepted, and on their way from that thread to the loop
         self._sessions: dict[Session, asyncio.Task[None]] = {}
@@ -128,6 +131,7 @@ class Server:
 
     async def settle(self) -> None:
         """Wait until all that was sent by the clients that have left is recorded and decoded."""
+        await self.annotations.settle()
         while True:
             self._acceptor.accept_queued()
             self._begin_sessions()
@@ -151,6 +155,10 @@ class Server:
                 stack.callback(SupervisedThread("sampling", self._shared.host.run).join)
                 stack.callback(self._shared.host.stop)
             stack.push_async_callback(self._shared.subscribers.close)
+            usual = [each for each in self._listeners if each.address == UnixAddress()]
+            self.annotations.start(annotation_sockets.listen(usual[0].new_socket) if usual else [], self._recorder)
+            stack.callback(self.annotations.close)
+            stack.push_async_callback(self.annotations.let_all_go)
             self.holder = SocketHolder()
             stack.callback(self.holder.close)
             self._acceptor = Acceptor(self._listeners, self.holder, self._accepted)

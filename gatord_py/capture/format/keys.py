@@ -18,7 +18,7 @@ from gatord_py.model.facts import LayerFacts, SourceModel, SourceOperator
 from gatord_py.model.machine import Machine
 from gatord_py.model.process import HostFacts
 from gatord_py.model.series import SeriesKey
-from gatord_py.model.spans import SpanName, Spans
+from gatord_py.model.spans import AnnotationCounts, SpanName, Spans
 from gatord_py.model.stream import MessageCounts
 from gatord_py.model.subgraph import Partition, Refusal, Subgraph
 from gatord_py.sources.tflite.graph import GraphOperator, ModelGraph
@@ -75,6 +75,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "staged": "staged",
         "origin": "origin",
         "spans": "spans",
+        "annotations": "annotations",
         "counters": "counters",
         "per_job_selection": "per_job_selection",
         "entity_events": "entity_events",
@@ -234,6 +235,13 @@ KEYS: dict[type, dict[str, str | Columns]] = {
             {"name": "name", "start": "start", "duration": "duration", "thread": "thread", "execution": "execution"},
         ),
     },
+    AnnotationCounts: {
+        "images": "images",
+        "unfinished": "unfinished",
+        "unreadable": "unreadable",
+        "dropped": "dropped",
+        "cut_short": "cut_short",
+    },
     SpanName: {"kind": "kind", "text": "text", "track": "track"},
     BuiltinFacts: {"gpu_timers_off": "gpu_timers_off", "overhead_ns": "overhead_ns", "setup_ns": "setup_ns"},
     Process: {"series": Columns("series", _SERIES_COLUMNS), "host": "host", "cpu": "cpu"},
@@ -243,6 +251,8 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "peak_memory": "peak_memory",
         "cores": "cores",
         "capacities": "capacities",
+        "threads": "threads",
+        "window": "window",
     },
     CpuProfile: {
         "period_ns": "period_ns",

@@ -30,6 +30,17 @@ class RawStream:
         """For a stream that was not made from any."""
         return cls(stream.info, 0, lambda *_: b"")
 
+    @property
+    def is_annotations(self) -> bool:
+        """Otherwise it is in Arm NN's protocol."""
+        from gatord_py.wire.annotations.schemas import GREETING
+
+        return self.size > len(GREETING) and self.read(0, len(GREETING)) == GREETING
+
+    def left_out(self) -> "RawStream":
+        """For what knows only Arm NN's protocol."""
+        return RawStream(self.info, 0, lambda *_: b"", missing=f"{self.info.file} holds annotations, and is left out")
+
     def chunks(self, first: int = CHUNK_BYTES) -> Iterator[bytes]:
         offset = 0
         # Stops at the size it had when listed, since a daemon may still be adding to it.

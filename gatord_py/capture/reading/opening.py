@@ -104,7 +104,8 @@ def raw_streams(location: Location) -> tuple[Manifest, list[RawStream]]:
     found = find(location)
     if found.model:
         raise CaptureError(f"{location} was not made from Arm NN's profiling stream, so it has no packets")
-    return found.manifest, [each.raw() for each in found.streams]
+    raws = [each.raw() for each in found.streams]
+    return found.manifest, [raw.left_out() if raw.is_annotations else raw for raw in raws]
 
 
 def _in_file(path: Path) -> Found:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from gatord_py.capture.format.raw_stream import Progress, RawStream
 from gatord_py.model import Model, Stream, StreamInfo
 
 if TYPE_CHECKING:
+    from gatord_py.sources.annotations.reader import AnnotationReader
     from gatord_py.sources.armnn import ArmnnSource, StreamReader
 
 # The first read holds the metadata, which tells which streams belong together.
 _FIRST_CHUNK_BYTES = 512
 _MOST_TOGETHER = 64
 
-_AfterChunk = Callable[["StreamReader", int], None]
+Reader: TypeAlias = "StreamReader | AnnotationReader"
+_AfterChunk = Callable[[Reader, int], None]
 
 
 def process_of(info: StreamInfo) -> object:
@@ -57,11 +59,11 @@ def decode_streams(streams: list[RawStream], progress: Progress) -> tuple[Model,
     return source.model, {stream: raw for _, stream, raw in sorted(decoded, key=lambda each: each[0])}
 
 
-def decode_together(source: "ArmnnSource", streams: list[RawStream], after_chunk: _AfterChunk) -> list["StreamReader"]:
+def decode_together(source: "ArmnnSource", streams: list[RawStream], after_chunk: _AfterChunk) -> list[Reader]:
     """`after_chunk` is told the reader, and how many bytes it has just been fed."""
     readings = {}
     for raw in streams:
-        reader = source.open(raw.info, read=raw.read)
+        reader = _open(source, raw)
         readings[reader] = _reading_steps(reader, raw, after_chunk)
         next(readings[reader], None)
     by_process = sorted(readings, key=lambda reader: reader.stream.process.streams[0])
@@ -75,7 +77,15 @@ def decode_together(source: "ArmnnSource", streams: list[RawStream], after_chunk
     return list(readings)
 
 
-def _reading_steps(reader: "StreamReader", raw: RawStream, after_chunk: _AfterChunk) -> Iterator[bool]:
+def _open(source: "ArmnnSource", raw: RawStream) -> Reader:
+    if not raw.is_annotations:
+        return source.open(raw.info, read=raw.read)
+    from gatord_py.sources.annotations.reader import AnnotationReader
+
+    return AnnotationReader(source.model, raw.info)
+
+
+def _reading_steps(reader: Reader, raw: RawStream, after_chunk: _AfterChunk) -> Iterator[bool]:
     for chunk in raw.chunks(_FIRST_CHUNK_BYTES):
         reader.feed(chunk)
         if reader.stream.error or reader.next_stream_at is not None:

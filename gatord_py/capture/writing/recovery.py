@@ -14,14 +14,14 @@ from pathlib import Path
 from gatord_py.capture.format import layout, raw_pieces
 from gatord_py.capture.format.layout import StreamFiles
 from gatord_py.capture.format.stored_stream import StoredStream
-from gatord_py.capture.reading.raw import decode_together, process_of
+from gatord_py.capture.reading.raw import Reader, decode_together, process_of
 from gatord_py.capture.writing.jobs import Job
 from gatord_py.capture.writing.segment_maker import SEGMENT_ROWS, NewRows, StreamSegments
 from gatord_py.capture.writing.segment_writer import SegmentWriter
 from gatord_py.capture.writing.space import Space
 from gatord_py.errors import CaptureError
 from gatord_py.model import LIVE, Model, Stream, StreamInfo
-from gatord_py.sources.armnn import ArmnnSource, StreamReader
+from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.threads import SupervisedThread
 
 
@@ -61,7 +61,7 @@ class Recovery:
             return
         source = ArmnnSource(Model(LIVE))
 
-        def after_chunk(reader: StreamReader, _: int) -> None:
+        def after_chunk(reader: Reader, _: int) -> None:
             if self._stopping.is_set():
                 raise CaptureError("the recorder is stopping")
             if each := unfinished.get(reader.stream.info.file):

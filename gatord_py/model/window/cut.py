@@ -52,6 +52,9 @@ def _cut_process(process: Process, unix: Range | None, result: Model) -> Process
         return _by_time(_widened(unix) if table.names == ["time", "value"] else unix, table)
 
     part = with_tables(process, cut_table, but=(process.machine,))
+    if unix and (before := process.host.window):
+        unix = max(unix[0], before[0]), min(unix[1], before[1])
+    part.host = replace(process.host, window=unix or process.host.window)
     return replace(part, streams=[], machine=result.machine(process.machine.key))
 
 

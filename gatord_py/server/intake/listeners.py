@@ -5,8 +5,10 @@ import os
 import re
 import socket
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from gatord_py.address import ARMNN_SOCKET, RING_SOCKET, Address, TcpAddress, UnixAddress
@@ -39,17 +41,22 @@ class Peer:
         return cls(f"local:{pid}", pid, job=os.fsdecode(job[1]) if job else None)
 
 
+_NewSocket = Callable[[], socket.socket]
+_new_socket = partial(socket.socket, socket.AF_UNIX)
+
+
 @dataclass
 class Listener:
     address: Address
     socket: socket.socket
     rings: "Listener | None" = None  # whoever listens on Arm NN's socket takes the preloaded library's rings too
+    new_socket: _NewSocket = _new_socket  # makes another in the same network namespace
 
     def __post_init__(self) -> None:
         close_in_forked_children(self.socket)
 
     def duplicate(self) -> "Listener":
-        return Listener(self.address, self.socket.dup(), self.rings and self.rings.duplicate())
+        return Listener(self.address, self.socket.dup(), self.rings and self.rings.duplicate(), self.new_socket)
 
     @classmethod
     def bind(cls, address: Address) -> "Listener":

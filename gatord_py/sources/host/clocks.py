@@ -106,10 +106,14 @@ class ClockRecorder:
         self._due = 0
 
     def update(self, stream: Stream, on_that_machine: bool, last: bool) -> None:
-        if (time.monotonic_ns() < self._due and not last) or (newest := _newest_time(stream)) is None:
+        if time.monotonic_ns() < self._due and not last:
+            return
+        # Annotations are on the raw clock by definition, and a program may give a job any time at all.
+        newest = self._connected + self._raw_ahead_at_first if stream.annotations else _newest_time(stream)
+        if newest is None:
             return
         self._due = time.monotonic_ns() + _READING_NS
-        if not stream.clock.known and on_that_machine:
+        if not stream.clock.known and (on_that_machine or stream.annotations):
             self._begin_exact(stream, newest)
         if stream.clock.exact:
             self._read(stream)
@@ -118,12 +122,12 @@ class ClockRecorder:
 
     def _begin_exact(self, stream: Stream, newest: int) -> None:
         """Leaves the clock inexact if the client's times are not that machine's after all."""
-        self._uses_raw = _uses_raw_clock(stream)
+        self._uses_raw = bool(stream.annotations) or _uses_raw_clock(stream)
         connected, now = self._connected, self._clocks.monotonic_ns()
         if self._uses_raw:
             connected += self._raw_ahead_at_first
             now += self._clocks.ahead(time.CLOCK_MONOTONIC_RAW)
-            if newest < _WRAPPED_BELOW_NS:
+            if newest < _WRAPPED_BELOW_NS and not stream.annotations:
                 self._wrapped_ns = (now - newest) // _WRAP_NS * _WRAP_NS
         if not connected - _EARLY_NS <= newest + self._wrapped_ns <= now + _STEP_NS:
             return

@@ -27,8 +27,9 @@ _MOST_THREADS = 256
 _BUSY_NS = 2_000_000  # a thread's core and faults are read again once it has run this long
 
 
-def _stat(system: System, folder: str) -> list[bytes]:
-    return system.read(f"{folder}/stat").rpartition(b")")[2].split()
+def _named_stat(system: System, folder: str) -> tuple[str, list[bytes]]:
+    name, _, fields = system.read(f"{folder}/stat").partition(b"(")[2].rpartition(b")")
+    return name.decode(errors="replace"), fields.split()
 
 
 def _program(command_line: bytes) -> str:
@@ -45,22 +46,26 @@ def own_id(folder: str, read: Callable[[str], bytes] = read) -> int | None:
 
 
 class _Thread:
-    def __init__(self, system: System, folder: str, part: object) -> None:
+    def __init__(self, system: System, folder: str, part: int) -> None:
+        self.id, self.name = part, ""
         self._system, self._folder = system, folder
         self._cpu_time, self._waiting = series.CPU_TIME.of(part), series.WAITING.of(part)
         self._stat_keys = [kind.of(part) for kind in (series.CORE, series.PAGE_FAULTS, series.KERNEL_TIME)]
         self._from_stat: list[Reading] = []
         self._ran_at_last_stat = -_BUSY_NS
 
-    def read(self) -> list[Reading]:
+    def read(self, thorough: bool) -> list[Reading]:
         if scheduled := self._system.read(f"{self._folder}/schedstat").split():
             ran = int(scheduled[0])
             readings: list[Reading] = [(self._cpu_time, ran // 1000), (self._waiting, int(scheduled[1]) // 1000)]
-            if ran - self._ran_at_last_stat < _BUSY_NS:
+            # A thread that has run at all may have named itself.
+            if ran - self._ran_at_last_stat < (1 if thorough else _BUSY_NS):
                 return readings + self._from_stat
             self._ran_at_last_stat = ran
-        if len(stat := _stat(self._system, self._folder)) <= _CORE:
+        name, stat = _named_stat(self._system, self._folder)
+        if len(stat) <= _CORE:
             return []
+        self.name = name
         if not scheduled:  # a kernel built without CONFIG_SCHED_INFO
             readings = [(self._cpu_time, _microseconds(self._system, stat[_USER], stat[_SYSTEM]))]
         values = int(stat[_CORE]), int(stat[_MINOR]) + int(stat[_MAJOR]), _microseconds(self._system, stat[_SYSTEM])
@@ -79,7 +84,7 @@ class ProcessSampler:
 
     def read(self, thorough: bool) -> list[Reading]:
         """Nothing once the process has ended. With `thorough`, what seldom changes is read too."""
-        stat = _stat(self._system, self._folder)
+        stat = _named_stat(self._system, self._folder)[1]
         # A process that has ended has no memory, and one that has taken over its pid started later.
         if len(stat) <= _CORE or stat[_RESIDENT] == b"0" or self._started_ticks not in (None, stat[_STARTED]):
             return []
@@ -105,8 +110,16 @@ class ProcessSampler:
             (series.RESIDENT, resident),
         ]
         for thread in self._threads.values():
-            readings += thread.read()
+            readings += thread.read(thorough)
+        self._note_names()
         return readings
+
+    def _note_names(self) -> None:
+        names = {thread.id: thread.name for thread in self._threads.values() if thread.name}
+        if not names.items() <= self.facts.threads.items():
+            # A new dict, since the loop may be storing the old one. Threads that have ended come first, and go first.
+            ended = [(thread, name) for thread, name in self.facts.threads.items() if thread not in names]
+            self.facts.threads = dict(ended[-_MOST_THREADS:]) | names
 
     def _list_threads(self) -> None:
         folders = [path.removesuffix("/stat") for path in self._system.glob(f"{self._folder}/task/*/stat")]
@@ -116,7 +129,7 @@ class ProcessSampler:
     def _new_thread(self, folder: str) -> _Thread | None:
         """None until the id by which it knows itself has been read."""
         part = own_id(folder, self._system.read) if self.in_container else folder.rpartition("/")[2]
-        return _Thread(self._system, folder, part) if part else None
+        return _Thread(self._system, folder, int(part)) if part else None
 
 
 def _microseconds(system: System, *ticks: bytes) -> int:

@@ -46,6 +46,8 @@ def write(paths: dict[str, Path], manifest: Manifest, raw: list[RawStream], mode
         clocks = wall_clock, start, start, start  # then uptime, CLOCK_MONOTONIC_RAW and CLOCK_MONOTONIC
         out.write(frame(pack(FrameType.SUMMARY, apc.SUMMARY_CODE, apc.CANARY, *clocks, *attributes)))
         for connection, (source, stream) in enumerate(zip(raw, model.streams, strict=True)):
+            if stream.annotations:
+                continue
             out.writelines(_external_frames(source, apc.channel_of(connection), progress))
             # gatord mixes all processes in one series. The thread key keeps them apart.
             out.writelines(_counter_frames(stream, keys, start, stream.pid if len(raw) > 1 else None))
@@ -56,7 +58,7 @@ def write(paths: dict[str, Path], manifest: Manifest, raw: list[RawStream], mode
 
 
 def _recorded(stream: Stream) -> list[Counter]:
-    return [counter for counter in stream.counters if stream.counters.totals[counter.uid][0]]
+    return [counter for counter in stream.counters if stream.counters.totals[counter.uid][0] and not stream.annotations]
 
 
 def _start(model: Model) -> int:

@@ -1,0 +1,1 @@
+"""Serving programs that use gatord's annotation library."""

@@ -1,0 +1,1 @@
+"""What a program marks with gatord's annotation library."""
