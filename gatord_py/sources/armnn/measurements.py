@@ -1,5 +1,6 @@
 """What the preloaded library measured, kept until its inference is complete and then joined to it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -9,7 +10,7 @@ from gatord_py import limits
 from gatord_py.model import Network
 from gatord_py.model.gpu_times import GpuWork, with_gpu_times
 from gatord_py.model.spans import SpanName
-from gatord_py.model.tables import NONE, Index, Ints, Mask, distinct, pick
+from gatord_py.model.tables import NONE, Ints, Mask, distinct, pick
 from gatord_py.naming.gpu_layers import GPU_BACKEND, serves_gpu
 from gatord_py.sources.armnn.batch import column
 from gatord_py.sources.armnn.completed import Columns
@@ -22,14 +23,15 @@ from gatord_py.wire.measurements import CORES, COUNTS, PartKind
 _MOST_WAITING = 4096
 _MOST_WAITING_PARTS = 250_000
 _LARGEST_COUNT, _LARGEST_CORE = np.iinfo(np.int32).max, np.iinfo(np.int16).max
-UNNAMED_KERNEL = "(unnamed)"
+_UNNAMED = SpanName("kernel", "(unnamed)")
 
 
 class MeasurementJoin:
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._held: _Held | None = None
-        self._timed_on_gpu = WeakKeyDictionary[Network, int]()  # how many of its inferences
+        self._numbers = WeakKeyDictionary[Network, dict[int, int]]()  # of its kernels' names, by label
+        self._on_gpu = WeakKeyDictionary[Network, _GpuUse]()
 
     def add(self, arrived: Measurements) -> None:
         if self._held and self._held.waiting.any():
@@ -53,38 +55,57 @@ class MeasurementJoin:
             if len(kernels.rows):
                 runs = _KernelRuns(kernels, inferences["start"])
                 if timed_on_gpu := len(distinct(kernels.owners[runs.on_gpu])):
-                    executions = runs.retime(network, inferences["executions"], executions)
+                    executions = runs.retime(self._gpu_use(network).serving, inferences["executions"], executions)
                 inferences["spans"] = np.bincount(kernels.owners.astype(np.intp), minlength=len(measured))
                 spans = runs.spans(executions) | {"name": self._name_numbers(network, column(kernels.records, "name"))}
         network.add_inferences(inferences, executions, spans)
-        if timed_on_gpu or network in self._timed_on_gpu:
-            self._note_gpu_times(network, timed_on_gpu)
+        if network in self._on_gpu:
+            self._gpu_use(network).count(network, timed_on_gpu)
 
-    def _note_gpu_times(self, network: Network, timed: int) -> None:
-        """An inference has no times on the GPU if it ended before they did. A layer's times are what most are."""
-        self._timed_on_gpu[network] = timed = self._timed_on_gpu.get(network, 0) + timed
-        for layer in network.layers:
-            layer.timed_by_kernels = layer.backend == GPU_BACKEND and 2 * timed > network.inference_count
+    def _gpu_use(self, network: Network) -> "_GpuUse":
+        known = self._on_gpu.get(network)
+        if known is None or len(known.serving) != len(network.layers) + 1:
+            known = self._on_gpu[network] = _GpuUse(serves_gpu(network.layers), known.timed if known else 0)
+        return known
 
     def _name_numbers(self, network: Network, labels: Ints) -> Ints:
-        known = distinct(labels)
-        texts = (self._labels.texts.get(label) or UNNAMED_KERNEL for label in known.tolist())
-        numbers = np.array([network.spans.number(SpanName("kernel", text)) for text in texts], np.int64)
-        return numbers[known.searchsorted(labels)]
+        numbers, present = self._numbers.setdefault(network, {}), distinct(labels)
+        for label in present.tolist():
+            if label not in numbers and (text := self._labels.texts.get(label)):
+                numbers[label] = network.spans.number(SpanName("kernel", text))
+        found = [numbers[each] if each in numbers else network.spans.number(_UNNAMED) for each in present.tolist()]
+        return np.array(found, np.int64)[present.searchsorted(labels)]
+
+
+@dataclass
+class _GpuUse:
+    serving: Mask  # by layer
+    timed: int  # how many inferences had times on the GPU
+    mostly_timed: bool = False
+
+    def count(self, network: Network, timed: int) -> None:
+        """An inference has no times on the GPU if it ended before they did. A layer's times are what most are."""
+        self.timed += timed
+        if self.mostly_timed != (2 * self.timed > network.inference_count):
+            self.mostly_timed = not self.mostly_timed
+            for layer in network.layers:
+                layer.timed_by_kernels = self.mostly_timed and layer.backend == GPU_BACKEND
 
 
 class _Held:
     def __init__(self, measurements: Measurements) -> None:
         self._all = measurements
-        self._index = Index(column(measurements.usage, "inference"))
+        guids = column(measurements.usage, "inference")
+        self._order = guids.argsort(kind="stable")
+        self._sorted_guids = guids[self._order]
         self._first_parts = measurements.part_counts.cumsum() - measurements.part_counts
         self.waiting = np.ones(len(measurements.usage), bool)
 
     def take(self, guids: Ints) -> tuple[Measurements, Mask]:
         """The measurements of those inferences that have them, and which those are."""
-        found = self._index.find(guids)
-        measured = found != NONE
-        found = found[measured]
+        places = self._sorted_guids.searchsorted(guids).clip(max=len(self._order) - 1)
+        measured = self._sorted_guids[places] == guids
+        found = self._order[places[measured]]
         self.waiting[found] = False
         return self._select(found), measured
 
@@ -144,13 +165,13 @@ class _KernelRuns:
         self._start = inference_starts[parts.owners] + column(records, "start")
         self._duration = column(records, "duration")
 
-    def retime(self, network: Network, counts: Ints, executions: Columns) -> Columns:
+    def retime(self, serving: Mask, counts: Ints, executions: Columns) -> Columns:
         """The executions with the GPU's times. A layer's kernels are moved up, as its time leaves out their gaps."""
         rows, durations = self._rows[self.on_gpu], self._duration[self.on_gpu]
         firsts = np.flatnonzero(np.diff(rows, prepend=NONE))
         busy, begun = np.zeros_like(executions["duration"]), executions["start"].copy()
         busy[rows[firsts]], begun[rows[firsts]] = np.add.reduceat(durations, firsts), self._start[self.on_gpu][firsts]
-        work = GpuWork(begun, busy, serves_gpu(network.layers)[executions["layer"]])
+        work = GpuWork(begun, busy, serving[executions["layer"]])
         start, duration = with_gpu_times(counts, executions["start"], executions["duration"], work)
         before = durations.cumsum() - durations
         self._start[self.on_gpu] = start[rows] + before - before[firsts].repeat(np.diff(firsts, append=len(rows)))
