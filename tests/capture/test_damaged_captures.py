@@ -61,7 +61,8 @@ def test_a_damaged_segment_costs_nothing_while_the_raw_bytes_are_there(at):
 def test_a_damaged_segment_costs_only_itself(harm):
     record("c", noisy_stream(2000), GOOD, max_bytes=200_000)
     delete_raw("c")
-    path = sorted(Path("c/segments").iterdir())[2]
+    _, path, *later = sorted(Path("c/segments").glob("stream-0001.*"))
+    assert later
     held = [each.load().tables["network 1", "inferences"] for each in SegmentFile(path).segments]
     if harm == "deleted":
         path.unlink()

@@ -80,6 +80,22 @@ def test_a_disk_that_is_full_for_longer_costs_only_that_time_and_says_so(small_d
     assert [each.inference_count for each in capture.streams[:3]] == [3, 3, 3]
 
 
+def test_a_stream_that_begins_on_a_full_disk_is_described_once_there_is_room(small_disk, monkeypatch):
+    monkeypatch.setattr(outbox, "_MOST_WAITING_ROWS", 0)
+    during, *later = in_thirds(90)
+    with recording("disk/c", max_bytes=4 * 10**9, rotate=True) as made:
+        fill_the_disk()
+        client = made.connect()
+        send_slowly(made, client, during[:-1])
+        Path("disk/other").unlink()
+        send_slowly(made, client, b"".join([during[-1:], *later]))
+        client.close()
+    capture = gatord_py.open("disk/c")
+    (stream,) = capture.streams
+    assert [layer.name for layer in stream.networks[0].layers] == NAMES and 60 <= stream.inference_count < 90
+    assert f"missed {90 - stream.inference_count} inferences" in stream.loss.evidence[0] and not capture.manifest.notes
+
+
 def test_on_a_disk_that_stays_full_rotation_goes_on_in_the_room_that_the_capture_has(small_disk, monkeypatch):
     monkeypatch.setattr(allowance, "_PATIENCE_SECONDS", 0)
     before, *later = in_thirds(3000)

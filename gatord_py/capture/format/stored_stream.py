@@ -34,6 +34,7 @@ class StoredStream:
     def __init__(self, files: StreamFiles, *, changing: bool = False) -> None:
         """`changing` says that a server is recording to the capture."""
         self.files: list[SegmentFile] = []
+        self._first_path = next((each.path for each in files.segments if each.position == 1), None)
         for listed in files.segments:
             # A server rotates away the oldest files, which come first, and merges a stream's newest.
             most_open = _most_open() * (2 if listed in files.segments[-2:] else 1)
@@ -53,6 +54,10 @@ class StoredStream:
         return [
             each.path.name for each in self.files if each.damaged or (each.cut_short and each is not self.files[-1])
         ]
+
+    @property
+    def has_first_file(self) -> bool:
+        return bool(self.files) and self.files[0].path == self._first_path
 
     @property
     def covered(self) -> list[Range]:

@@ -194,7 +194,8 @@ def _explain(stream: Stream, origin: FoundStream, decoded: bool, manifest: Manif
         if damaged:
             manifest.notes.append(f"{damaged} is damaged, so {name} was read from its raw bytes.")
         return
-    rotated = manifest.rotates and bool(stored.covered) and stored.covered[0][0] > 0
+    begins_late = bool(stored.covered) and stored.covered[0][0] > 0
+    rotated = begins_late and manifest.rotates and not stored.has_first_file  # a full disk can cost a beginning too
     if rotated or stream.info.rotated:
         stream.info.rotated = True  # for an archive, whose segments stand for the whole stream
         manifest.notes.append(f"The beginning of {name} has been dropped by --rotate.")
@@ -202,7 +203,7 @@ def _explain(stream: Stream, origin: FoundStream, decoded: bool, manifest: Manif
     cause = stream.info.short
     if damaged:
         cause = f"{damaged} is damaged, and what it held is missing"
-    elif len(stored.covered) > 1 or (stored.covered and stored.covered[0][0] and not rotated) or unfinished:
+    elif len(stored.covered) > 1 or (begins_late and not rotated) or unfinished:
         cause = cause or f"some segments of {name} are missing"
     if cause and cause not in stream.loss.evidence:
         stream.loss = stream.loss.with_evidence("short_recording", cause)
