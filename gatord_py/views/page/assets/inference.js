@@ -85,7 +85,9 @@ function inferenceTitle(capture, subject, opened) {
   return subject.is_latest ? `${name}, the slowest of the latest ${count(total)}` : `${name}, the slowest`;
 }
 
-function stepButtons({ slowestFirst }, opened) {
+/** They step through the points of the latency plot that have their layers. */
+function stepButtons(capture, subject, opened) {
+  const slowestFirst = bySlowness(chartData("over-time", capture, subject).inferences);
   const rank = slowestFirst.findIndex((each) => each.key === opened.key);
   const firstFaster = rank < 0 ? slowestFirst.filter((each) => each.duration >= opened.duration).length : rank + 1;
   const step = (name, next) => button(name, () => next && openInference(next), { "aria-disabled": !next });
@@ -100,7 +102,7 @@ function inferenceSection(capture, subject) {
   return section(
     "inference",
     inferenceTitle(capture, subject, opened),
-    subject.detail.count > 1 && stepButtons(subject.detail, opened),
+    subject.detail.count > 1 && stepButtons(capture, subject, opened),
     waitRemark(subject, opened, typical),
     usageRemark(opened),
     el("div", {}, shown.map((each) => inferenceRows(capture, subject, each, x))),

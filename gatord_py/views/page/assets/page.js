@@ -11,7 +11,7 @@ const SECTIONS = [
   { draw: layersSection, needsSubject: true, link: "Layers" },
   { draw: overTimeSection, link: "Over time" },
   { draw: machineSection },
-  { draw: inferenceSection, needsSubject: true, link: "One inference" },
+  { draw: inferenceSection, needsSubject: true, link: "Inference" },
   { draw: timelineSection, needsSubject: true, link: "Timeline" },
   { draw: histogramSection, needsSubject: true },
   { draw: graphSection, needsSubject: true, link: "Graph" },

@@ -44,6 +44,9 @@ function unpacked(data) {
   return data;
 }
 
+/** Those that have their layers, slowest first. */
+const bySlowness = (inferences) => inferences.filter((each) => each.layers).sort((a, b) => b.duration - a.duration);
+
 function unpackDetail(detail) {
   for (const inference of detail.inferences) {
     inference.key = `${inference.stream}.${inference.network}.${inference.number}`;
@@ -52,7 +55,7 @@ function unpackDetail(detail) {
     });
   }
   detail.typical = detail.inferences[detail.typical];
-  detail.slowestFirst = detail.inferences.filter((each) => each.layers).sort((a, b) => b.duration - a.duration);
+  detail.slowestFirst = bySlowness(detail.inferences);
 }
 
 /** A link gives only an inference's key and a layer's index, and either may be wrong. */

@@ -40,10 +40,12 @@ function zoomingBar(bar, inference, x) {
   return { ...bar, choose };
 }
 
+/** If there are too many bars to draw, only the chosen inference has its own. */
 function laneRows(capture, { title, subject, inferences }, x, showsLayers) {
+  const inDetail = inferences.filter((each) => showsLayers || each === chosenInference());
   const innerRows = innerRowsOf(subject).map(({ label, barsOf }) => {
     const barsIn = (each) => barsOf(subject, each, each.at).map((bar) => zoomingBar(bar, each, x));
-    return barsRow(x, `The ${label} of ${title}`, label, showsLayers ? inferences.flatMap(barsIn) : []);
+    return barsRow(x, `The ${label} of ${title}`, label, inDetail.flatMap(barsIn));
   });
   const bars = inferences.map((each) => inferenceBar(capture, subject, each, x));
   return el("div", { class: "lane" }, rowTitle(title), barsRow(x, title, "", bars), innerRows);
