@@ -1,7 +1,5 @@
 import logging
-import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -9,15 +7,9 @@ from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime, target_options
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.window import window_options
-from gatord_py.errors import ExitStatus, NoDataError, UsageError
+from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.units import parse_duration
-
-if TYPE_CHECKING:
-    from gatord_py.analysis.gate.compare import Criteria
-    from gatord_py.analysis.gate.comparison import Comparison
-    from gatord_py.api import Capture
-    from gatord_py.launch.experiment import Recording
 
 _FORMS = ("json", "markdown", "html")
 
@@ -48,6 +40,7 @@ _FORMS = ("json", "markdown", "html")
     type=options.Parsed("time", parse_duration),
     help="The smallest absolute one.  [default: 1us, or 0.2% of the latency if more]",
 )
+@options.tolerance
 @options.warmup
 @window_options
 @click.option(
@@ -61,6 +54,7 @@ def compare(
     execute: bool,
     threshold: float | None,
     min_effect: int | None,
+    tolerance: str | None,
     warmup: int,
     window: Window,
     form: str | None,
@@ -81,10 +75,15 @@ def compare(
     gatord-py compare --exec old.tflite new.tflite
     gatord-py compare --exec "m.tflite --backends CpuAcc" "m.tflite --backends GpuAcc"
 
+    A folder of captures, a folder of models and a list of models are sets, which are compared pair by pair.
+
     Exit status: 0 no regression, 1 a regression, 3 cannot tell.
     """
     runtime.prepare()
-    from gatord_py.analysis.gate import compare as analysis
+    from gatord_py.analysis.gate.compare import Criteria
+    from gatord_py.analysis.tuning.agreement import Tolerance
+    from gatord_py.cli.compare_sides import Compared, Recorded, Stored
+    from gatord_py.cli.several import show_comparisons
     from gatord_py.views import verdicts
 
     form = form or files.format_of(output, _FORMS)
@@ -92,20 +91,23 @@ def compare(
     files.check_free(junit, force=True)
     if form == "html":
         files.check_page_output(output)
-    criteria = analysis.Criteria(threshold, min_effect, warmup)
+    criteria = Criteria(threshold, min_effect, warmup)
     if execute:
-        captures, comparison = _record([base, new], criteria, window, force, repeat, keep, launch, boards, choices)
-    else:
-        joined = model_options.files_of_sides(choices)
-        recording = {"repeat": repeat, "keep": keep, "isolate": launch.isolate, "any-client": launch.any_client}
-        for name, given in (recording | {"no-preload": not launch.preload, "on": boards}).items():
-            if given:
-                raise UsageError(f"--{name} goes with --exec")
-        captures = [
-            files.read_capture(Path(name), window, *side) for name, side in zip((base, new), joined, strict=True)
-        ]
-        comparison = analysis.compare(captures[0], captures[1], criteria)
+        from gatord_py.views.logs import start_logging
 
+        start_logging("brief", logging.WARNING)
+        limit = Tolerance.parse(tolerance) if tolerance else Tolerance()
+        result = Recorded(criteria, window, choices, boards, launch, limit, repeat, keep, force).compare(base, new)
+    else:
+        recording = {"repeat": repeat, "keep": keep, "tolerance": tolerance, "on": boards}
+        recording |= {"isolate": launch.isolate, "any-client": launch.any_client, "no-preload": not launch.preload}
+        for name in (name for name, given in recording.items() if given):
+            raise UsageError(f"--{name} goes with --exec")
+        result = Stored(criteria, window, choices).compare(Path(base), Path(new))
+    if not isinstance(result, Compared):
+        return show_comparisons(result, form, output, junit)
+
+    comparison, captures = result.comparison, result.captures
     if junit:
         from gatord_py.views.junit import of_comparison
 
@@ -119,48 +121,3 @@ def compare(
     if output:
         files.warn([verdicts.headline(comparison)])
     return comparison.status
-
-
-def _record(
-    commands: list[str],
-    criteria: "Criteria",
-    window: Window,
-    force: bool,
-    repeat: int | None,
-    keep: Path | None,
-    launch: LaunchOptions,
-    boards: list[BoardOptions],
-    choices: model_options.ModelChoices,
-) -> tuple[list["Capture"], "Comparison"]:
-    from gatord_py.analysis.gate import compare as analysis
-    from gatord_py.analysis.gate.comparison import RUNS_AT_A_TIME
-    from gatord_py.launch.experiment import Experiment, Side
-    from gatord_py.views.logs import start_logging
-
-    start_logging("brief", logging.WARNING)
-    with target_options.target_of(boards) as target, tempfile.TemporaryDirectory() as scratch:
-        jobs = model_options.jobs_of(target, commands, choices)
-        sides = [Side(job, Path(keep or scratch, name)) for job, name in zip(jobs, ("base", "new"), strict=True)]
-        with Experiment(target, sides, launch, replace=force, quiet=True) as experiment:
-            more = repeat or RUNS_AT_A_TIME
-            while more:
-                title = f"Recording runs {experiment.rounds + 1} to {experiment.rounds + more} of each"
-                with files.progress_bar(title, len(sides) * more) as advance:
-                    experiment.record_all(more, advance)
-                base, new = captures = [_recorded(recording, window) for recording in experiment.recordings]
-                comparison = analysis.compare(base, new, criteria)
-                more = 0 if repeat else comparison.further_runs(experiment.rounds)
-        for job, capture in zip(jobs, captures, strict=True):
-            files.warn(f"`{job.title}`: {problem}" for problem in job.check(capture.streams))
-    return captures, comparison
-
-
-def _recorded(recording: "Recording", window: Window) -> "Capture":
-    from gatord_py.analysis.report.explanations import why_no_inferences
-    from gatord_py.launch.outcome import why_elsewhere
-
-    capture = files.read_capture(recording.writer.path, window)
-    if not capture.model.inference_count:
-        cause = why_elsewhere(recording.job.title.split()) or why_no_inferences(capture.streams)
-        raise NoDataError(f"`{recording.job.title}`: {cause}")
-    return capture

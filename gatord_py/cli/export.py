@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gatord_py.capture.reading.sets import expanded
 from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime
 from gatord_py.cli.several import write_trends
@@ -27,11 +28,21 @@ _OF_ONE, _TABLES, _TRENDS = (
 @click.option("--to", "form", required=True, type=click.Choice([*_OF_ONE, *_TABLES, *_TRENDS]))
 @click.option("-o", "--output", required=True, type=options.PATH, metavar="FILE")
 @click.option("--raw", is_flag=True, help="With --to archive, add the raw bytes, which `dump` and `replay` need.")
+@click.option(
+    "--name-by", multiple=True, metavar="TAG", help="Put this tag, such as board, in each trend's name; repeatable."
+)
 @window_options
 @model_options.joining
 @options.force
 def export(
-    captures: tuple[Path, ...], form: str, output: Path, raw: bool, window: Window, force: bool, **joined: Any
+    captures: tuple[Path, ...],
+    form: str,
+    output: Path,
+    raw: bool,
+    name_by: tuple[str, ...],
+    window: Window,
+    force: bool,
+    **joined: Any,
 ) -> None:
     """Convert a capture for another tool, or make it one small file to send.
 
@@ -42,6 +53,9 @@ def export(
     Several captures can go into one csv or parquet table, or one file for github-action-benchmark or Bencher.
     """
     runtime.prepare()
+    captures = tuple(expanded(captures))
+    if name_by and form not in _TRENDS:
+        raise UsageError(f"--name-by goes with --to {' or '.join(_TRENDS)}")
     _check_options(form, len(captures), raw, window)
     if form != "apc":
         files.check_free(output, force)
@@ -58,7 +72,7 @@ def export(
             files.warn(["raw bytes cannot be cut to a window, so the archive has all those of the streams in it"])
     elif form in _TRENDS:
         with files.replacing(output) as draft:
-            write_trends(opened, form, draft)
+            write_trends(opened, form, draft, [tag.strip() for each in name_by for tag in each.split(",")])
     else:
         written = _convert(opened, form, output, force)
     files.warn([f"wrote {' and '.join(map(str, written))}"])

@@ -1,16 +1,19 @@
 """The options that name a model or the built-in profiler's output, and those that say how to run a bare model."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import wraps
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from gatord_py.capture.reading.sets import member_name
 from gatord_py.cli import options
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
@@ -225,6 +228,30 @@ def _model_line(line: str) -> list[str] | None:
         if words and is_model(words[0]) and not _SHELL_ASSIGNMENT.match(words[0]):
             return words
     return None
+
+
+def commands_of_set(words: Sequence[str]) -> dict[str, list[str]]:
+    """`A.tflite B.tflite REST` is a command for each model, by its name. A program's has no name."""
+    models = list(takewhile(is_model, words))
+    commands: dict[str, list[str]] = {}
+    for model in dict.fromkeys(models):
+        name = member_name(Path(model).stem)
+        if name in commands:
+            raise UsageError(
+                f"{commands[name][0]} and {model} have one name, and a set tells its models by their names"
+            )
+        commands[name] = [model, *words[len(models) :]]
+    return commands or {"": list(words)}
+
+
+def lines_of_set(line: str) -> dict[str, str]:
+    """One side of `compare --exec`, which may be several models or a folder of them, as a line for each."""
+    if os.path.isdir(line):  # noqa: PTH112 - a Path raises an error for a long line
+        if not (models := sorted(str(each) for each in Path(line).iterdir() if is_model(each.name))):
+            raise UsageError(f"the folder {line} has no .tflite file; to compare captures, leave out --exec")
+        return {name: shlex.join(each) for name, each in commands_of_set(models).items()}
+    commands = commands_of_set(_model_line(line) or [])
+    return {name: shlex.join(each) if len(commands) > 1 else line for name, each in commands.items()}
 
 
 @click.command(add_help_option=False)

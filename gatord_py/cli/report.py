@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatord_py.analysis.report.query import Query
+from gatord_py.capture.reading.sets import expanded
 from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime, table_options
 from gatord_py.cli.several import report_several
@@ -46,6 +47,7 @@ def report(
     runtime.prepare()
     query, form = replace(query, counters=counters), form or files.format_of(output)
     files.check_free(output, force)
+    captures = tuple(expanded(captures))
     if len(captures) > 1:
         if any(joined.values()):
             raise UsageError("--model and --kernels go with one capture")

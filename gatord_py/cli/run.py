@@ -8,6 +8,7 @@ import click
 
 from gatord_py.analysis.report.query import Query
 from gatord_py.cli import files, host_options, model_options, options, runtime, table_options, target_options
+from gatord_py.cli.each_board import board_tag
 from gatord_py.cli.preload import preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
@@ -54,6 +55,7 @@ def run(
     \b
     gatord-py run -- ./my_armnn_app --its --options
     gatord-py run model.tflite --runs 20
+    gatord-py run a.tflite b.tflite --on pi --on rock -o results
     gatord-py run --on root@board -- ./my_armnn_app
 
     The program needs no change. The exit status is the command's, unless that is 0.
@@ -64,9 +66,15 @@ def run(
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
+    query, commands = replace(query, counters=launch.counters is not None), model_options.commands_of_set(command)
+    if len(commands) > 1 or len(boards) > 1:
+        from gatord_py.cli.run_set import SetOfRuns
+
+        return SetOfRuns(boards, commands, choices, launch, dict(tags), repeat, query).record(output, force)
     with target_options.target_of(boards) as target:
         job = model_options.job_of(target, Command(command), choices)
-        with Experiment(target, [Side(job, output, dict(tags))], launch, replace=force) as experiment:
+        side = Side(job, output, board_tag(boards, target) | dict(tags))
+        with Experiment(target, [side], launch, replace=force) as experiment:
             experiment.record(repeat)
     [recording] = experiment.recordings
     writer, outcome = recording.writer, recording.outcome
@@ -77,7 +85,6 @@ def run(
     if not (writer.failure or (counters_suffice and writer.size)) and holds_nothing(capture.streams):
         recording.discard()
         saved = None
-    query = replace(query, counters=launch.counters is not None)
     status = conclude(outcome, writer, capture, saved, query, counters_suffice)
     files.warn(job.check(capture.streams))
     return status

@@ -1,6 +1,6 @@
 """A report, comparison or check as paragraphs and tables, which the terminal and Markdown both lay out."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Literal
 
 from gatord_py.frozen import frozen
@@ -26,3 +26,12 @@ class Table:
 
 
 Document = list[Paragraph | Table]
+
+
+def under_heading(heading: str, document: Document) -> Document:
+    """As one section of a larger document. An empty one gets no heading."""
+    blocks = [
+        replace(each, tone="plain") if isinstance(each, Paragraph) and each.tone == "heading" else each
+        for each in document
+    ]
+    return [Paragraph(heading, "heading"), *blocks] if blocks else []

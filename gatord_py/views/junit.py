@@ -1,10 +1,12 @@
 """Verdicts as JUnit XML, which CI systems show as tests."""
 
 from collections import Counter
+from collections.abc import Callable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gatord_py.analysis.gate.budgets import Check
 from gatord_py.analysis.gate.comparison import CANNOT_TELL, SLOWER, Comparison
+from gatord_py.analysis.gate.sets import Verdict, VerdictSet
 from gatord_py.text import printable
 from gatord_py.views.verdicts import change_cells
 
@@ -12,6 +14,30 @@ Case = tuple[str, str, str | None, str]  # group, name, outcome (None for a pass
 
 
 def of_comparison(comparison: Comparison) -> str:
+    return _suite("gatord-py compare", _comparison_cases(comparison))
+
+
+def of_check(check: Check) -> str:
+    return _suite("gatord-py check", _check_cases(check))
+
+
+def of_comparisons(comparisons: VerdictSet[Comparison]) -> str:
+    return _suite("gatord-py compare", _set_cases(comparisons, _comparison_cases))
+
+
+def of_checks(checks: VerdictSet[Check]) -> str:
+    return _suite("gatord-py check", _set_cases(checks, _check_cases))
+
+
+def _set_cases(verdicts: VerdictSet[Verdict], cases_of: Callable[[Verdict], list[Case]]) -> list[Case]:
+    cases: list[Case] = [("set", "enough data", "error", reason) for reason in verdicts.reasons]
+    cases += [(name, "a verdict", "error", error) for name, error in verdicts.errors.items()]
+    for name, verdict in verdicts.members.items():
+        cases += [(f"{name}: {group}", title, outcome, message) for group, title, outcome, message in cases_of(verdict)]
+    return cases
+
+
+def _comparison_cases(comparison: Comparison) -> list[Case]:
     cases: list[Case] = [("capture", "enough data", "error", reason) for reason in comparison.reasons]
     for network in comparison.networks:
         for change in (*network.latencies, *network.layers):
@@ -22,16 +48,16 @@ def of_comparison(comparison: Comparison) -> str:
             failed = change.fails and comparison.verdict == SLOWER
             outcome = "failure" if failed else "skipped" if verdict == CANNOT_TELL else None
             cases.append((network.title, change.name, outcome, message))
-    return _suite("gatord-py compare", cases)
+    return cases
 
 
-def of_check(check: Check) -> str:
+def _check_cases(check: Check) -> list[Case]:
     cases: list[Case] = [("capture", "enough data", "error", reason) for reason in check.reasons]
     cases += [
         (r.subject, r.statistic, None if r.passed else "failure", f"{r.measured}; the limit is {r.limit}")
         for r in check.results
     ]
-    return _suite("gatord-py check", cases)
+    return cases
 
 
 def _suite(name: str, cases: list[Case]) -> str:

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import IO, Any
 
+from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.figures.stats import Stats
+from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.several import Line
 from gatord_py.text import printable, shortened
 from gatord_py.units import format_duration
-from gatord_py.views.document import Document, Paragraph, Table
+from gatord_py.views.document import Document, Paragraph, Table, under_heading
+from gatord_py.views.report import report_document
 from gatord_py.views.report_table import spreadsheet_text
 
 _LONGEST_BENCHER_NAME = 1024
@@ -35,6 +38,12 @@ def summary_document(lines: Sequence[Line], warnings: Iterable[str]) -> Document
     return [*(Paragraph(text, "warning") for text in warnings), table]
 
 
+def reports_document(reports: Mapping[str, Report], query: Query) -> Document:
+    """Each report in full, under its capture's name."""
+    sections = (under_heading(name, report_document(report, query, wide=True)) for name, report in reports.items())
+    return [block for section in sections for block in section]
+
+
 def write_summary_csv(lines: Sequence[Line], out: IO[str]) -> None:
     keys, figures = _tag_keys(lines), [each.name for each in fields(Stats)]
     writer = csv.writer(out, lineterminator="\n")
@@ -58,11 +67,11 @@ def github_benchmark(figures: Mapping[str, Stats]) -> list[dict[str, Any]]:
 
 
 def bencher(figures: Mapping[str, Stats]) -> dict[str, Any]:
-    """Version 1 of the Bencher Metric Format. Its built-in measure `latency` is in nanoseconds."""
+    """The form that Bencher's `json` adapter reads. Thresholds watch `value`, and `latency` is in nanoseconds."""
     return {
-        shortened(printable(name), _LONGEST_BENCHER_NAME): [
-            {"measures": {"latency": {"median": stats.median_ns, "mean": stats.mean_ns, "p99": stats.p99_ns}}}
-        ]
+        shortened(printable(name), _LONGEST_BENCHER_NAME): {
+            "latency": {"value": stats.median_ns, "lower_value": stats.min_ns, "upper_value": stats.p99_ns}
+        }
         for name, stats in figures.items()
     }
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from gatord_py.analysis.gate.comparison import FASTER
-from gatord_py.analysis.tuning.agreement import Agreement
 from gatord_py.analysis.tuning.result import Candidate, LayerGain, Tuning
-from gatord_py.text import plural, shortened
+from gatord_py.text import plural
 from gatord_py.units import format_duration, format_size
+from gatord_py.views.agreement import agreement_words
 from gatord_py.views.document import Document, Paragraph, Table, Tone
 
 _SHOWN_LAYERS = 5
@@ -112,15 +112,6 @@ def _problem(candidate: Candidate) -> str | None:
     if candidate.failure:
         return f"{candidate.label}: {candidate.failure}."
     return None if candidate.outputs.agree else f"{candidate.label}: {agreement_words(candidate.outputs)}."
-
-
-def agreement_words(outputs: Agreement) -> str:
-    name = shortened(outputs.output, 48)
-    if outputs.largest_error is None:
-        return f"the output {name} differs in its shape, or in values that are not finite"
-    top = {None: "", True: ", and the top class is the same", False: ", and the top class differs"}
-    limit = f"{'within' if outputs.agree else 'past'} the tolerance of {outputs.tolerance:.2g}"
-    return f"the largest error is {outputs.largest_error:.2g}, in {name}, {limit}{top[outputs.top_class_agrees]}"
 
 
 def _left_out(tuning: Tuning) -> list[str]:

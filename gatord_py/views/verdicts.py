@@ -18,7 +18,8 @@ from gatord_py.analysis.gate.comparison import (
 )
 from gatord_py.analysis.report.finding import with_and
 from gatord_py.text import plural, shortened
-from gatord_py.units import format_duration
+from gatord_py.units import format_duration, format_size
+from gatord_py.views.agreement import agreement_words
 from gatord_py.views.document import Document, Paragraph, Table, Tone
 
 _TONES: dict[str, Tone] = {SLOWER: "bad", FASTER: "good", CANNOT_TELL: "warning"}
@@ -97,12 +98,31 @@ def change_cells(change: Change) -> list[str]:
 
 def comparison_document(comparison: Comparison, every_layer: bool = False) -> Document:
     document: Document = [Paragraph(headline(comparison), _TONES.get(comparison.verdict, "good"))]
+    document += _besides_latency(comparison)
     document += [Paragraph(text, "warning") for text in comparison.differences]
     document += [Paragraph(text, "note") for text in (comparison.window, *comparison.notes) if text]
     for network in worst_first(comparison)[:_MOST_NETWORKS]:
         document += _network(network, every_layer, comparison.threshold)
     if (hidden := len(comparison.networks) - _MOST_NETWORKS) > 0:
         document.append(Paragraph(f"`--format json` has {plural(hidden, 'more network')}.", "note"))
+    return document
+
+
+def _besides_latency(comparison: Comparison) -> Document:
+    def moved(what: str, before: str, after: str, change: float) -> Paragraph:
+        text = f"{what} went from {before} to {after} ({_percent(change)})."
+        return Paragraph(text, "warning" if change > 0 else "plain")
+
+    document: Document = []
+    if outputs := comparison.outputs:
+        verdict = f"The outputs {'agree' if outputs.agree else 'do not agree'} on {plural(outputs.samples, 'input')}"
+        document.append(Paragraph(f"{verdict}: {agreement_words(outputs)}.", "plain" if outputs.agree else "warning"))
+    if memory := comparison.peak_memory:
+        before, after = format_size(memory.base_bytes), format_size(memory.new_bytes)
+        document.append(moved("Peak memory", before, after, memory.change))
+    if start := comparison.first_result:
+        before, after = format_duration(start.base_ns), format_duration(start.new_ns)
+        document.append(moved("The time to the first result", before, after, start.change))
     return document
 
 

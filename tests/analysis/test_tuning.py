@@ -54,8 +54,16 @@ def test_of_two_that_cannot_be_told_apart_the_one_that_asks_for_less_wins():
 
 
 def test_clear_losers_are_dropped_early():
-    race = raced(0, [1, 0.5, 1.5, 20], noise=0.02)
+    race = raced(0, [1, 0.5, 2, 20], noise=0.02)
     assert [len(entry.runs) for entry in race.entries] == [5, 5, 1, 0]
+
+
+@pytest.mark.parametrize(("time", "best"), [(500_000, "defaults"), (100_000, "other")])
+def test_one_run_each_shows_only_a_very_large_gain(time, best):
+    race, agrees = Race(), Agreement(True, 0, 0, "out", 1)
+    for label, each in (("defaults", 1_000_000), ("other", time)):
+        race.entries.append(Entry(label, {}, trial=Timing([each] * 4), outputs=agrees))
+    assert race.best.label == best
 
 
 def outputs(*samples, scale=0, zero_point=0):

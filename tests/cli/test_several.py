@@ -68,9 +68,16 @@ def test_trend_trackers_get_the_shapes_that_their_docs_give(boards):
         ("network 1/big", "ms", 2),
         ("network 1/big #2", "ms", 1),
     ]
-    assert trend("a", "bencher")["network 1/big"] == [
-        {"measures": {"latency": {"median": 2e6, "mean": 2e6, "p99": 2e6}}}
-    ]
+    assert trend("a", "bencher")["network 1/big"] == {"latency": {"value": 2e6, "lower_value": 2e6, "upper_value": 2e6}}
+
+
+def test_a_trend_is_named_by_chosen_tags_and_never_by_a_folder(boards):
+    export = "export", "--to", "bencher", "-o", "trend.json", "--force"
+    assert "add --name-by board" in cli(*export, *boards, status=2).stderr
+    assert "a has no tag 'commit'" in cli(*export, *boards, "--name-by", "commit", status=2).stderr
+    for captures in (boards, ["a"]):
+        cli(*export, *captures, "--name-by", "board")
+        assert json.loads(Path("trend.json").read_text())["network 1 [board=pi4]/big"]["latency"]["value"] == 2e6
 
 
 def test_a_model_keeps_its_trend_when_the_delegate_splits_it():

@@ -177,3 +177,26 @@ def test_with_no_runner_it_says_what_to_install(machine, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UsageError, match=r"(?s)python3-pyarmnn.*ExecuteNetwork.*--delegate.*gatord-py\[litert\]"):
         first_that_runs(BareModel(machine, scaling("m.tflite", [2])), Settings())
+
+
+def test_several_models_give_one_table_one_page_and_one_status(pyarmnn, network):
+    Path("bad.tflite").write_text("not a model")
+    models = scaling("a.tflite", [2]), scaling("b c.tflite", [2, 3])
+    result = cli("run", *models, "bad.tflite", "--runs", "4", "-o", "set", status=2, prefix=network.prefix)
+    rows = [line.split()[:2] for line in result.stdout.splitlines()]
+    assert ["a", "a.tflite"] in rows and ["b_c", "b"] in rows and ["bad", "failed:"] in rows
+    assert "Conv2D:0:1" in Path("set/index.html").read_text()
+    cli("check", "set", "--init")
+    assert 'model = "b c.tflite"' in Path("budgets.toml").read_text()
+    assert "replace its set with --force" in cli("run", *models, "-o", "set", status=2).stderr
+
+
+def test_compare_says_whether_the_outputs_agree(pyarmnn, network):
+    for folder, factors in (("old", [6]), ("new", [7])):
+        Path(folder).mkdir()
+        scaling(f"{folder}/changed.tflite", factors)
+    scaling("old/same.tflite", [6]), scaling("new/same.tflite", [2, 3])
+    compare = "compare", "--exec", "old", "new", "--repeat", "1", "--runs", "3", "--format", "json"
+    changed, same = json.loads(cli(*compare, status=None, prefix=network.prefix).stdout)["captures"]
+    assert same["outputs"]["agree"] and same["outputs"]["largest_error"] < 1e-5
+    assert not changed["outputs"]["agree"] and changed["outputs"]["largest_error"] == pytest.approx(1, abs=0.01)

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import field
 from typing import Any
 
@@ -53,6 +53,8 @@ class Rule:
     network: int | None = None
     core: int | None = None
     frame: int | None = None
+    model: str | None = None  # a name or a glob, as each tag's value is
+    tags: Sequence[tuple[str, str]] = ()
 
 
 @frozen
@@ -115,14 +117,32 @@ def _whole(table: dict[str, Any], key: str) -> int | None:
 def _rule(kind: str, table: object) -> Rule:
     if not isinstance(table, dict):
         raise UsageError(f"it must be a section of limits, not {table!r}")
-    _known(table, (*_SELECTORS[kind], *STATISTICS[kind]), "here")
+    _known(table, ("model", "tag", *_SELECTORS[kind], *STATISTICS[kind]), "here")
     if "match" in _SELECTORS[kind] and not isinstance(table.get("match"), str):
         raise UsageError('it needs a name or a glob, such as match = "Conv2D*"')
     limits = [_limit(kind, key, value) for key, value in table.items() if key in STATISTICS[kind]]
     if not limits:
         raise UsageError(f"it sets no limit; choose from {', '.join(STATISTICS[kind])}")
     network = _whole(table, "number" if kind == "network" else "network")
-    return Rule(kind, limits, table.get("match", "*"), network, _whole(table, "core"), _whole(table, "frame"))
+    model = table.get("model")
+    if model is not None and not (isinstance(model, str) and model.strip()):
+        raise UsageError('model must be a file\'s name or a glob, such as model = "detector.tflite"')
+    # A capture keeps only the file's name.
+    name = model and re.split(r"[/\\]", model.strip())[-1]
+    core, frame = _whole(table, "core"), _whole(table, "frame")
+    return Rule(kind, limits, table.get("match", "*"), network, core, frame, name, _tags(table.get("tag", [])))
+
+
+def _tags(written: object) -> list[tuple[str, str]]:
+    if isinstance(written, dict):
+        written = [f"{key}={value}" for key, value in written.items()]
+    tags = []
+    for each in written if isinstance(written, list) else [written]:
+        key, equals, value = str(each).partition("=")
+        if not (equals and key.strip()):
+            raise UsageError(f'tag must be KEY=VALUE or a list of those, such as tag = "board=pi4", not {each!r}')
+        tags.append((key.strip(), value.strip()))
+    return tags
 
 
 def _limit(kind: str, statistic: str, written: object) -> Limit:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gatord_py.analysis.gate.budget_file import Budgets, Limit, Rule
+from gatord_py.analysis.gate.budget_scope import Scope, is_for, scope_words, unused_rules
 from gatord_py.analysis.gate.data_quality import flaws, too_lossy, unattributed
 from gatord_py.analysis.report.build import SCHEMA, JsonResult, Report
 from gatord_py.analysis.report.figures.stats import median
@@ -68,7 +69,11 @@ def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: s
                     f"{_title(network).capitalize()} ran {plural(count, 'inference')}, and min_inferences is {least:,}"
                 )
     results += _backends(networks, budgets.forbidden_backends)
-    for rule in budgets.rules:
+    scope = Scope.of(streams, report.tags)
+    reasons += _out_of_scope(budgets, scope)
+    if unused := unused_rules(budgets.rules, [scope]):
+        notes.append(f"The rules for {', and for '.join(unused)} are not for this capture.")
+    for rule in filter(scope.is_in, budgets.rules):
         subjects = list(_SUBJECTS[rule.kind](rule, report, streams))
         for limit in rule.limits:
             for subject, figures in subjects:
@@ -80,6 +85,17 @@ def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: s
     if not only_counters and all(result.passed for result in results):
         reasons += unattributed(report)
     return Check(SCHEMA, results, reasons, notes, window)
+
+
+def _out_of_scope(budgets: Budgets, scope: Scope) -> list[str]:
+    """The reasons for which a capture would pass only because no rule reached it."""
+    for rule in budgets.rules:
+        if rule.model and not scope.models and scope.has_tags_of(rule):
+            return [f"A rule is for {scope_words(rule)}, and the capture does not know its model; give it with --model"]
+    has_others = budgets.min_inferences is not None or budgets.forbidden_backends
+    return (
+        [] if has_others or any(map(scope.is_in, budgets.rules)) else ["No rule is for this capture's model and tags"]
+    )
 
 
 def holders_of_layers(report: Report) -> list[NetworkReport]:
@@ -132,7 +148,7 @@ def _counters(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
 
 def _named_networks(rule: Rule, report: Report) -> list[NetworkReport]:
     if rule.network is None:
-        return holders_of_layers(report)
+        return [each for each in holders_of_layers(report) if is_for(rule, (each.model or {}).get("name"))]
     if not 1 <= rule.network <= len(report.networks):
         has = plural(len(report.networks), "network")
         raise UsageError(f"there is no network {rule.network}: the capture has {has}")
@@ -176,11 +192,11 @@ def _layers(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
         yield f"layer {row.label}{place}", {key: column.value(row) for key, column in FIGURES.items()}
 
 
-def _processes(_: Rule, __: Report, streams: Sequence[Stream]) -> Subjects:
+def _processes(rule: Rule, __: Report, streams: Sequence[Stream]) -> Subjects:
     """The median over each program's runs."""
     runs = defaultdict(list)
     for stream in streams:
-        if stream.inference_count:
+        if stream.inference_count and Scope.of([stream], dict(rule.tags)).is_in(rule):
             runs[stream.metadata.process_name if stream.metadata else ""].append(stream)
     for program, own in runs.items():
         figures: dict[str, float | None] = {}

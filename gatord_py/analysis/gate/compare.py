@@ -9,6 +9,7 @@ from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar
 from gatord_py.analysis.gate.network_change import network_change
 from gatord_py.analysis.gate.network_matching import Pair, match_networks
+from gatord_py.analysis.gate.process_changes import memory_change, start_change
 from gatord_py.analysis.gate.run_figures import RunFigures
 from gatord_py.analysis.report.build import SCHEMA
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of, is_warm_up_only
@@ -126,6 +127,8 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         networks,
         max(len(side.disturbed) for side in sides),
         new.manifest.window,
+        peak_memory=memory_change(base.streams, new.streams),
+        first_result=start_change(base.streams, new.streams),
     )
 
 

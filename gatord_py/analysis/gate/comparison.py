@@ -4,6 +4,7 @@ from dataclasses import field
 
 from gatord_py.analysis.report.build import SCHEMA, JsonResult
 from gatord_py.analysis.report.frames.cycles import title_of
+from gatord_py.analysis.tuning.agreement import Agreement
 from gatord_py.errors import ExitStatus
 from gatord_py.frozen import frozen
 
@@ -81,6 +82,20 @@ class NetworkChange:
 
 
 @frozen
+class MemoryChange:
+    base_bytes: int
+    new_bytes: int
+    change: float
+
+
+@frozen
+class StartChange:
+    base_ns: int
+    new_ns: int
+    change: float
+
+
+@frozen
 class Comparison(JsonResult):
     schema: int = SCHEMA
     verdict: str = CANNOT_TELL
@@ -91,6 +106,10 @@ class Comparison(JsonResult):
     networks: list[NetworkChange] = field(default_factory=list)
     disturbed_runs: int = 0  # on the side that has more of them
     window: str | None = None
+    # These fail nothing. The first two are None unless they changed.
+    peak_memory: MemoryChange | None = None
+    first_result: StartChange | None = None
+    outputs: Agreement | None = None  # of two bare models
 
     @property
     def status(self) -> ExitStatus:

@@ -1,25 +1,66 @@
 """A first budget file, from a capture's own figures."""
 
+import glob
 import json
-import re
+from collections.abc import Mapping, Sequence
 
 from gatord_py.analysis.gate.budgets import holders_of_layers, is_split_model, names_layer
 from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.tables.rows import Row
+from gatord_py.errors import UsageError
 from gatord_py.units import format_duration
 
 _HEADROOM = 1.25
 _LEAST_SHARE = 0.05
 
 
-def starting_budgets(report: Report) -> str:
-    workloads = [each for each in report.workloads if each.inferences.count]
+def starting_budgets(reports: Mapping[str, Report]) -> str:
+    """Of several captures, each rule names its model, and the tags by which that model's captures differ."""
+    counts = [each.inferences.count for report in reports.values() for each in report.workloads]
     lines = [
         "# Budgets for `gatord-py check`: the measured medians plus 25%.",
-        f"min_inferences = {max(min(each.inferences.count for each in workloads) // 2, 1)}",
+        f"min_inferences = {max(min(filter(None, counts)) // 2, 1)}",
         '# forbidden_backends = ["CpuRef"]',
     ]
+    scopes = _scopes(reports) if len(reports) > 1 else dict.fromkeys(reports, ())
+    for name, report in reports.items():
+        for line in _rules(report):
+            lines += [line, *scopes[name]] if line.startswith("[[") else [line]
+    return "\n".join(lines) + "\n"
+
+
+def _scopes(reports: Mapping[str, Report]) -> Mapping[str, Sequence[str]]:
+    models = {
+        name: next((each.model["name"] for each in report.workloads if each.model), None)
+        for name, report in reports.items()
+    }
+    scopes: dict[str, Sequence[str]] = {}
+    for name, report in reports.items():
+        model = models[name]
+        rivals = {
+            other: each.tags for other, each in reports.items() if other != name and model in (None, models[other])
+        }
+        telling = {
+            key: value for key, value in report.tags.items() if any(tags.get(key) != value for tags in rivals.values())
+        }
+        for other, tags in rivals.items():
+            if telling.items() <= tags.items():
+                raise UsageError(f"no model or tag tells {name} from {other}; record them with a --tag that does")
+        tag_list = ", ".join(_quoted(f"{key}={glob.escape(value)}") for key, value in telling.items())
+        scopes[name] = [
+            *([f"model = {_quoted(glob.escape(model))}"] if model else []),
+            *([f"tag = [{tag_list}]"] if telling else []),
+        ]
+    return scopes
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _rules(report: Report) -> list[str]:
+    workloads, lines = [each for each in report.workloads if each.inferences.count], []
     for workload in workloads:
         numbers = workload.networks if isinstance(workload, FrameReport) else [workload.number]
         networks = [report.networks[number - 1] for number in numbers]
@@ -36,7 +77,7 @@ def starting_budgets(report: Report) -> str:
             lines += _latency_rule(f"number = {numbers[0]}", workload)
         for network in networks:
             lines += _layer_rules([f"network = {network.number}"], network.layers, network.layers, least_total)
-    return "\n".join(lines) + "\n"
+    return lines
 
 
 def _latency_rule(which: str, network: NetworkReport) -> list[str]:
@@ -49,11 +90,10 @@ def _layer_rules(which: list[str], rows: list[Row], in_reach: list[Row], least_t
     for name in dict.fromkeys(
         row.name if which else row.label for row in notable if row.op not in ("Input", "Output", "Constant")
     ):
-        glob = re.sub(r"[*?[]", r"[\g<0>]", name)
+        pattern = glob.escape(name)
         # One rule covers every layer that this name matches.
-        slowest = max(row.median_ns or 0 for row in in_reach if names_layer(glob, row))
-        quoted = json.dumps(glob, ensure_ascii=False).replace("\x7f", r"\u007f")
-        lines += ["", "[[layer]]", *which, f"match = {quoted}", f"median = {_allowed(slowest)}"]
+        slowest = max(row.median_ns or 0 for row in in_reach if names_layer(pattern, row))
+        lines += ["", "[[layer]]", *which, f"match = {_quoted(pattern)}", f"median = {_allowed(slowest)}"]
     return lines
 
 

@@ -4,11 +4,11 @@ Each candidate has a first trial, which gives its outputs, and then a run in eac
 candidates are compared only on the rounds that both ran in, so that a machine's drift hits both alike.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gatord_py.analysis.gate.compare import DEFAULT_THRESHOLD
-from gatord_py.analysis.gate.comparison import FASTER, RUNS_AT_A_TIME, SAME, SLOWER, Change
+from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, RUNS_AT_A_TIME, SAME, SLOWER, Change
 from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar, Figure, judge
 from gatord_py.analysis.tuning.agreement import Agreement
@@ -17,7 +17,9 @@ from gatord_py.analysis.tuning.timing import Timing
 MOST_ROUNDS = 40
 _RISK = 0.05
 _LOOKS = 3  # stopping when the answer looks clear gives chance about this many tries
-_HOPELESS_FACTOR = 5  # on the trial alone, whose few inferences are cold
+_PLAIN_FACTOR = 5  # no noise makes one run so much slower than another
+# By the runs that it has had, how far above the leader's median a loser's quickest inference is.
+_LOSING_FACTORS = (_PLAIN_FACTOR, 3, CLEAR_FACTOR)
 _ROUNDS_TO_JUDGE = 3
 
 
@@ -73,7 +75,10 @@ class Race:
         bar = Bar(self.threshold, 2 * max(base.resolution_ns, new.resolution_ns), risk, CLEAR_FACTOR)
         shared = sorted(base.runs.keys() & new.runs.keys())
         sides = [[each.runs[number] for number in shared] or each.timings[:1] for each in (base, new)]
-        return judge(new.label, _figure(sides[0]), _figure(sides[1]), bar)
+        change = judge(new.label, _figure(sides[0]), _figure(sides[1]), bar)
+        if change.low is None and 1 / _PLAIN_FACTOR < 1 + (change.change or 0) < _PLAIN_FACTOR:
+            return replace(change, verdict=CANNOT_TELL)
+        return change
 
     def drop_losers(self) -> None:
         leader = self.leader
@@ -85,13 +90,12 @@ class Race:
         rounds = len(entry.runs.keys() & leader.runs.keys())
         if entry is self.defaults:  # it stays until the gain over it has a fair interval
             return rounds >= RUNS_AT_A_TIME and self.change(entry, leader).verdict == FASTER and self._is_alone(leader)
-        if not entry.runs:
-            return min(entry.timings[0].times_ns) > _HOPELESS_FACTOR * leader.median_ns
-        if not entry.is_sound:
-            return len(entry.runs) >= _ROUNDS_TO_JUDGE
+        if not entry.is_sound and len(entry.runs) >= _ROUNDS_TO_JUDGE:
+            return True
         if rounds >= _ROUNDS_TO_JUDGE and self.change(leader, entry).verdict == SLOWER:
             return True
-        return min(min(each.warm_ns) for each in entry.timings) > CLEAR_FACTOR * leader.median_ns
+        factor = _LOSING_FACTORS[min(len(entry.runs), len(_LOSING_FACTORS) - 1)]
+        return min(min(each.times_ns) for each in entry.timings) > factor * leader.median_ns
 
     def _is_alone(self, leader: Entry) -> bool:
         """Whether every other candidate that may yet win has been shown to beat the defaults too."""

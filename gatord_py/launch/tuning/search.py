@@ -21,6 +21,7 @@ from gatord_py.launch.tuning.candidates import Way, families, placements, precis
 from gatord_py.launch.tuning.heats import Heats, OutOfTimeError
 from gatord_py.launch.tuning.layers import recorded_gains
 from gatord_py.launch.tuning.lines import lines_for
+from gatord_py.text import plural
 
 _RACE_SHARE = 0.85  # of the time limit. The rest is for finding the layers that gain
 _TRIALS_SHARE = 0.6  # after which no new candidate starts, to leave time for judging the others
@@ -70,7 +71,7 @@ class Search:
             while not self._race.is_settled:
                 self._heats.run_round()
         except OutOfTimeError:
-            self._notes.append(f"The time limit ended the race after {self._race.rounds} whole rounds.")
+            self._notes.append(f"The time limit ended the race after {plural(self._race.rounds, 'whole round')}.")
 
     def _runners(self) -> list[Runner]:
         fixed, runners = self._options.fixed, []

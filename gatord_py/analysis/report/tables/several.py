@@ -1,12 +1,14 @@
 """Several captures in one table, and the figures that are worth following from commit to commit."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.figures.stats import Stats
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
+from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
+from gatord_py.text import nearest
 
 _LEAST_FOLLOWED_SHARE = 0.02
 
@@ -34,18 +36,30 @@ def summary_lines(reports: Mapping[str, Report], with_layers: bool) -> Iterator[
                     yield Line(capture, report.tags, name, row.label, network.runs, row)
 
 
-def followed_figures(reports: Mapping[str, Report]) -> dict[str, Stats]:
+def followed_figures(reports: Mapping[str, Report], tags: Sequence[str] = ()) -> dict[str, Stats]:
     """Each latency and each large layer, under a name that stays the same from one commit to the next."""
     figures = {}
+    owners: dict[str, str] = {}
     for capture, report in reports.items():
         for name, network in _by_name(report).items():
-            prefix = f"{capture}/{name}" if len(reports) > 1 else name
+            prefix = name + _tag_words(capture, report, tags)
+            if (other := owners.setdefault(prefix, capture)) != capture:
+                differing = [key for key, value in report.tags.items() if reports[other].tags.get(key) != value]
+                cure = f"add --name-by {differing[0]}" if differing else "record them with a --tag for --name-by"
+                raise UsageError(f"{other} and {capture} would both be the trend {prefix!r}; {cure}")
             figures[prefix] = network.inferences
             labels = _distinct([row.label for row in network.layers])
             for label, row in zip(labels, network.layers, strict=True):
                 if row.share >= _LEAST_FOLLOWED_SHARE and not row.enqueue_only:
                     figures[f"{prefix}/{label}"] = row
     return figures
+
+
+def _tag_words(capture: str, report: Report, tags: Sequence[str]) -> str:
+    for key in tags:
+        if key not in report.tags:
+            raise UsageError(f"{capture} has no tag {key!r}{nearest(key, report.tags)}")
+    return f" [{', '.join(f'{key}={report.tags[key]}' for key in sorted(set(tags)))}]" if tags else ""
 
 
 def _by_name(report: Report) -> dict[str, NetworkReport]:
