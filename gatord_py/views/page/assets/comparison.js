@@ -28,7 +28,18 @@ function comparisonTable(id, block) {
     return plainRow(block.columns, { cells: [link, ...figures], tone: isChosen ? `${tone} chosen` : tone });
   };
   const [base, fresh] = subjects;
-  return el("div", {}, table(id, block, drawRow), base && fresh && histograms([["Base", base], ["New", fresh]]));
+  return el(
+    "div",
+    {},
+    table(id, block, drawRow),
+    base &&
+      fresh &&
+      histograms([
+        ["Base", base],
+        ["New", fresh],
+      ]),
+  );
 }
 
-const comparisonSection = (blocks) => el("section", { id: "comparison" }, documentBlocks("comparison", blocks, comparisonTable));
+const comparisonSection = (blocks) =>
+  el("section", { id: "comparison" }, documentBlocks("comparison", blocks, comparisonTable));

@@ -46,7 +46,9 @@ function graphNode(layer, index, style) {
   const { name, share, median, backend } = layer;
   const searched = searchedText() && (layerMatches(layer) ? "found" : "faded");
   const tone = `${classes({ node: true, chosen: index === state.layer })} ${searched}`;
-  const figures = [percent(share), median === null ? "" : duration(median), backend].map((text) => el("span", {}, text));
+  const figures = [percent(share), median === null ? "" : duration(median), backend].map((text) =>
+    el("span", {}, text),
+  );
   return button([el("b", {}, name), figures], () => toggleLayer(index), { class: tone, title: name, style });
 }
 

@@ -105,7 +105,11 @@ function inferenceSection(capture, subject) {
     subject.detail.count > 1 && stepButtons(capture, subject, opened),
     waitRemark(subject, opened, typical),
     usageRemark(opened),
-    el("div", {}, shown.map((each) => inferenceRows(capture, subject, each, x))),
+    el(
+      "div",
+      {},
+      shown.map((each) => inferenceRows(capture, subject, each, x)),
+    ),
     axis(x, "Time since it began"),
     differences(subject, opened, typical),
   );

@@ -23,11 +23,17 @@ function connections(label, subject, indices) {
 function layerDetails(subject, index) {
   const { facts, parts, histogram, least, greatest, inputs } = subject.layers[index];
   const consumers = subject.layers.flatMap((layer, at) => (layer.inputs.includes(index) ? [at] : []));
-  const spread = greatest !== null && fact("Its times", [`${duration(least)} `, sparkline(histogram), ` ${duration(greatest)}`]);
+  const spread =
+    greatest !== null && fact("Its times", [`${duration(least)} `, sparkline(histogram), ` ${duration(greatest)}`]);
   return el(
     "div",
     { id: "layer-details" },
-    el("dl", {}, spread, facts.map(([label, text]) => fact(label, text))),
+    el(
+      "dl",
+      {},
+      spread,
+      facts.map(([label, text]) => fact(label, text)),
+    ),
     el("dl", { id: "connections" }, connections("Fed by", subject, inputs), connections("Feeds", subject, consumers)),
     documentBlocks("layer-parts", parts),
   );

@@ -17,7 +17,14 @@ function searchBox() {
     if (first) revealInItsBox(first);
   };
   const label = "Search layers";
-  return el("input", { id: "search", type: "search", placeholder: label, "aria-label": label, value: state.search, oninput });
+  return el("input", {
+    id: "search",
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    value: state.search,
+    oninput,
+  });
 }
 
 function clearSearch() {
@@ -38,7 +45,8 @@ function rowsTable(id, subject, { columns, rows, ...options }) {
     if (columns[at].key !== "share") return row.cells[at];
     return el("span", { class: "share", style: `--fill:${(100 * row.share) / largestShare}%` }, row.cells[at]);
   };
-  const detailsRow = () => el("tr", {}, el("td", { colspan: columns.length, class: "details" }, layerDetails(subject, state.layer)));
+  const detailsRow = () =>
+    el("tr", {}, el("td", { colspan: columns.length, class: "details" }, layerDetails(subject, state.layer)));
   const drawRow = (row) => {
     const cells = columns.map((column, at) => cell(column, content(row, at)));
     const tone = classes({ chosen: row.isChosen, note: !row.is_own });
@@ -46,19 +54,31 @@ function rowsTable(id, subject, { columns, rows, ...options }) {
   };
   const found = rows
     .filter((row) => matchesSearch(row.cells[0]) || row.layers.some((index) => layerMatches(subject.layers[index])))
-    .map((row) => ({ ...row, is_beyond_top: row.is_beyond_top && !searchedText(), isChosen: row.layers.includes(state.layer) }));
+    .map((row) => ({
+      ...row,
+      is_beyond_top: row.is_beyond_top && !searchedText(),
+      isChosen: row.layers.includes(state.layer),
+    }));
   return found.length ? table(id, { columns, rows: found, ...options }, drawRow) : nothingFound(id);
 }
 
 function groupsSection(capture, subject) {
   const { groups } = subject;
-  return groups && section("groups", groups.title, [], rowsTable("group-table", subject, groups), paragraphs(groups.notes, "note"));
+  return (
+    groups &&
+    section("groups", groups.title, [], rowsTable("group-table", subject, groups), paragraphs(groups.notes, "note"))
+  );
 }
 
 /** `--layer` can leave a layer out of the table, though the graph and the charts have it. */
 function detailsWithoutRow(subject) {
   if (state.layer === null || subject.table.rows.some((row) => row.layers.includes(state.layer))) return false;
-  return el("div", { class: "lone-details" }, el("b", {}, layerName(subject, state.layer)), layerDetails(subject, state.layer));
+  return el(
+    "div",
+    { class: "lone-details" },
+    el("b", {}, layerName(subject, state.layer)),
+    layerDetails(subject, state.layer),
+  );
 }
 
 function layersSection(capture, subject) {

@@ -84,7 +84,9 @@ async function fetchStretch(chart, held, subject, signal) {
     const answer = await fetchPage("page/stretch", fields, signal);
     const [capture] = answer.captures;
     // In a short stretch, a frame's networks may not be recognised as one.
-    const own = capture.subjects.find((each) => each.keys.some((key) => subject.keys.includes(key)) && each.noun === subject.noun);
+    const own = capture.subjects.find(
+      (each) => each.keys.some((key) => subject.keys.includes(key)) && each.noun === subject.noun,
+    );
     const { inferences, series, thinning } = overlaidData(dataOf(capture, own), held);
     Object.assign(held, { inferences, series });
     if (answer.is_whole && own) Object.assign(held, { thinning, remark: "" });

@@ -7,7 +7,8 @@ const timeAxisTitle = (capture) => `Time since the start${capture.started ? `, a
 
 function latencyScale(inferences) {
   const [least, greatest] = extent(inferences.map((each) => each.duration));
-  if (needsLogScale([least, greatest])) return logTimeScale([Math.max(least, 1) / 1.3, greatest * 1.3], LATENCY_HEIGHT, 7);
+  if (needsLogScale([least, greatest]))
+    return logTimeScale([Math.max(least, 1) / 1.3, greatest * 1.3], LATENCY_HEIGHT, 7);
   return timeScale([0, greatest * 1.08 + 1], LATENCY_HEIGHT, 5);
 }
 
@@ -30,7 +31,13 @@ function latencyRow(capture, subject, inferences, runs, x) {
   const radius = inSight.length > 300 ? 2 : 3.5;
   const points = inSight.map((each) => {
     const colour = distinctColour(runs.indexOf(each.stream));
-    return svg("circle", { ...centre(each), class: "point", r: radius, stroke: colour, fill: each.layers ? colour : "none" });
+    return svg("circle", {
+      ...centre(each),
+      class: "point",
+      r: radius,
+      stroke: colour,
+      fill: each.layers ? colour : "none",
+    });
   });
   const marker = svg("circle", { ...centre(opened), class: "marker", r: 7 });
   const marks = inSight.map((each) => {
@@ -45,7 +52,10 @@ function runsLegend(capture, inferences, runs, x) {
   const entries = runs.slice(0, MOST_IN_LEGEND).map((stream, at) => {
     const own = inferences.filter((each) => each.stream === stream);
     const zoomToRun = () => own.length && x.zoomTo(widened(timeTaken(own), 0.05));
-    return button([swatch(distinctColour(at)), capture.clients[stream]], zoomToRun, { class: "link", title: "Zoom to this run" });
+    return button([swatch(distinctColour(at)), capture.clients[stream]], zoomToRun, {
+      class: "link",
+      title: "Zoom to this run",
+    });
   });
   return runs.length > 1 && entries;
 }
@@ -82,7 +92,11 @@ function overTimeSection(capture, subject) {
     "Over time",
     buttons,
     el("div", { id: "latency" }, latencyRows(capture, subject, data.inferences, runs, x)),
-    el("div", { id: "series" }, allSeries.filter(isSeriesShown).map((series) => seriesRows(capture, series, runs, x))),
+    el(
+      "div",
+      { id: "series" },
+      allSeries.filter(isSeriesShown).map((series) => seriesRows(capture, series, runs, x)),
+    ),
     axis(x, timeAxisTitle(capture)),
     seriesSwitches(allSeries),
     note(notes),

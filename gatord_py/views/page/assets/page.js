@@ -1,7 +1,9 @@
 // The page as a whole.
 
-const machineSection = ({ machine }) => machine.length > 0 && el("section", { id: "machine" }, documentBlocks("machine", machine));
-const countersSection = ({ counters }) => counters.length > 0 && section("counters", "Counters", [], documentBlocks("counters", counters));
+const machineSection = ({ machine }) =>
+  machine.length > 0 && el("section", { id: "machine" }, documentBlocks("machine", machine));
+const countersSection = ({ counters }) =>
+  counters.length > 0 && section("counters", "Counters", [], documentBlocks("counters", counters));
 
 /** In order. `draw(capture, subject)` gives false if it has nothing to show. Those with a `link` are in the contents. */
 const SECTIONS = [
@@ -20,7 +22,9 @@ const SECTIONS = [
 
 function contents(sections) {
   const linkTo = (node, name) => button(name, () => goToSection(node.id), { class: "link" });
-  const links = sections.map((node, at) => node && SECTIONS[at].link && linkTo(node, SECTIONS[at].link)).filter(Boolean);
+  const links = sections
+    .map((node, at) => node && SECTIONS[at].link && linkTo(node, SECTIONS[at].link))
+    .filter(Boolean);
   return links.length > 1 && el("nav", { id: "contents", class: "controls", "aria-label": "Go to" }, links);
 }
 

@@ -16,7 +16,11 @@ function seriesSwitches(allSeries) {
     const toggle = () => update({ series: { ...state.series, [series.key]: !isSeriesShown(series) } });
     return button(series.title, toggle, { "aria-pressed": String(isSeriesShown(series)) });
   });
-  const group = el("div", { class: "switches", role: "toolbar", "aria-label": "What to show beneath the latency" }, switches);
+  const group = el(
+    "div",
+    { class: "switches", role: "toolbar", "aria-label": "What to show beneath the latency" },
+    switches,
+  );
   return oneTabStop("switches", group);
 }
 
@@ -49,7 +53,15 @@ function seriesRow(series, title, lines, x) {
     const [left, top] = place(sample);
     const name = [series.title, line.name].filter(Boolean).join(", ");
     const tip = () => `${name}: ${amount(sample.value)} ${series.unit}\nat ${duration(sample.at)}`;
-    return { key: `${line.name}/${sample.at}`, left, right: left, top, bottom: top, atAnyHeight: lines.length === 1, tip };
+    return {
+      key: `${line.name}/${sample.at}`,
+      left,
+      right: left,
+      top,
+      bottom: top,
+      atAnyHeight: lines.length === 1,
+      tip,
+    };
   };
   const isInSight = ({ at }) => at >= x.from && at <= x.to;
   const marks = lines.flatMap((line) => line.samples.filter(isInSight).map((sample) => markOf(line, sample)));
@@ -57,7 +69,8 @@ function seriesRow(series, title, lines, x) {
 }
 
 function seriesLegend(lines) {
-  const sample = (style) => svg("svg", { width: 22, height: 10 }, svg("path", { class: "line", d: "M1 5h18", ...style }));
+  const sample = (style) =>
+    svg("svg", { width: 22, height: 10 }, svg("path", { class: "line", d: "M1 5h18", ...style }));
   const named = lines.filter((line) => line.part).slice(0, MOST_IN_LEGEND);
   return named.map((line) => el("span", {}, sample(line.style), line.part));
 }
@@ -71,6 +84,8 @@ function seriesRows(capture, series, runs, x) {
   }));
   const title = series.unit ? `${series.title} (${series.unit})` : series.title;
   const isInSight = series.lines.some(({ samples }) => overlaps([samples[0].at, samples.at(-1).at], [x.from, x.to]));
-  const row = isInSight ? seriesRow(series, title, lines, x) : note(["It has no sample in this stretch. Zoom out to see it."]);
+  const row = isInSight
+    ? seriesRow(series, title, lines, x)
+    : note(["It has no sample in this stretch. Zoom out to see it."]);
   return el("div", {}, rowTitle(title, el("span", {}, series.figures), seriesLegend(lines)), row);
 }

@@ -35,14 +35,29 @@ function remarks(capture, subject) {
 }
 
 function findingItem(subject, { text, layers }) {
-  const link = (index) => button(`Show ${shortened(layerName(subject, index), 32)}`, () => showLayer(index), { class: "link" });
+  const link = (index) =>
+    button(`Show ${shortened(layerName(subject, index), 32)}`, () => showLayer(index), { class: "link" });
   return el("li", {}, text, " ", layers.map(link));
 }
 
 function summarySection(capture, subject) {
   const shown = subject.findings.filter((each) => each.is_first || state.allFindings);
-  const findings = el("ul", { id: "findings" }, shown.map((each) => findingItem(subject, each)));
+  const findings = el(
+    "ul",
+    { id: "findings" },
+    shown.map((each) => findingItem(subject, each)),
+  );
   const hidden = subject.findings.length - shown.length;
-  const more = hidden > 0 && button(`Show ${hidden} more, with less time at stake`, () => update({ allFindings: true }), { class: "link" });
-  return section("summary", subject.heading, [], paragraphs(subject.summary), findings, more, paragraphs(subject.notes, "note"));
+  const more =
+    hidden > 0 &&
+    button(`Show ${hidden} more, with less time at stake`, () => update({ allFindings: true }), { class: "link" });
+  return section(
+    "summary",
+    subject.heading,
+    [],
+    paragraphs(subject.summary),
+    findings,
+    more,
+    paragraphs(subject.notes, "note"),
+  );
 }

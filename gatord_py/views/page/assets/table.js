@@ -3,7 +3,12 @@
 const ROWS_AT_FIRST = 200;
 
 const cell = (column, content) => el("td", { class: column.text && "text" }, content);
-const plainRow = (columns, row) => el("tr", { class: row.tone }, row.cells.map((text, at) => cell(columns[at], text)));
+const plainRow = (columns, row) =>
+  el(
+    "tr",
+    { class: row.tone },
+    row.cells.map((text, at) => cell(columns[at], text)),
+  );
 const startsDescending = (column) => !column.text && !column.ascending;
 
 function changeTable(id, choices) {
@@ -23,7 +28,9 @@ function sortedRows(rows, { column, descending }) {
   if (column === undefined) return rows;
   const isRanked = (row) => row.values[column] !== null && !row.unranked;
   const ascending = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-  const ranked = rows.filter(isRanked).sort((a, b) => (descending ? -1 : 1) * ascending(a.values[column], b.values[column]));
+  const ranked = rows
+    .filter(isRanked)
+    .sort((a, b) => (descending ? -1 : 1) * ascending(a.values[column], b.values[column]));
   return [...ranked, ...rows.filter((row) => !isRanked(row))];
 }
 
@@ -49,7 +56,9 @@ function tableHead(id, columns, order, isSortable) {
 function table(id, { columns, rows, sort, most = ROWS_AT_FIRST }, drawRow = (row) => plainRow(columns, row)) {
   const order = sortOrder(id, columns, sort);
   const isShown = (row, at) => state.tables[id]?.showsAll || row.isChosen || (at < most && !row.is_beyond_top);
-  const bodies = sortedRows(rows, order).filter(isShown).map((row) => el("tbody", {}, drawRow(row)));
+  const bodies = sortedRows(rows, order)
+    .filter(isShown)
+    .map((row) => el("tbody", {}, drawRow(row)));
   const content = el("table", {}, tableHead(id, columns, order, Boolean(rows[0]?.values)), bodies);
   // The keys scroll it by way of its buttons, if it has any.
   const box = el("div", { class: "scroll", tabindex: content.querySelector("button") ? -1 : 0 }, content);

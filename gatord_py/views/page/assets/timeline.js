@@ -78,7 +78,9 @@ function timelineSection(capture, subject) {
     chosenRanges: (view) => chosenInTimeline(subject, data.inferences, view),
   });
   const isInSight = (inference) => overlaps(rangeOf(inference), [x.from, x.to]);
-  const lanes = allLanes.slice(0, MOST_LANES).map((lane) => ({ ...lane, inferences: lane.inferences.filter(isInSight) }));
+  const lanes = allLanes
+    .slice(0, MOST_LANES)
+    .map((lane) => ({ ...lane, inferences: lane.inferences.filter(isInSight) }));
   const inSight = lanes.flatMap((lane) => lane.inferences);
   const layerBarCount = inSight.reduce((sum, each) => sum + (each.layers?.length ?? 0), 0);
   const showsLayers = inSight.length <= 3 || layerBarCount <= MOST_LAYER_BARS;
@@ -96,7 +98,11 @@ function timelineSection(capture, subject) {
     "timeline",
     "Timeline",
     [others.length > 0 && othersButton, buttons],
-    el("div", {}, lanes.map((lane) => laneRows(capture, lane, x, showsLayers))),
+    el(
+      "div",
+      {},
+      lanes.map((lane) => laneRows(capture, lane, x, showsLayers)),
+    ),
     axis(x, timeAxisTitle(capture)),
     note(notes), // below the rows, which must not move under a finger when it changes
   );
