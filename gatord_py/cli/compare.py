@@ -101,6 +101,7 @@ def compare(
     else:
         recording = {"repeat": repeat, "keep": keep, "tolerance": tolerance, "on": boards}
         recording |= {"isolate": launch.isolate, "any-client": launch.any_client, "no-preload": not launch.preload}
+        recording["no-kernels"] = launch.no_kernels
         for name in (name for name, given in recording.items() if given):
             raise UsageError(f"--{name} goes with --exec")
         result = Stored(criteria, window, choices).compare(Path(base), Path(new))

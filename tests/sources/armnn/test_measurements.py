@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+import gatord_py
 from gatord_py.sources.armnn.timeline import Timeline
+from gatord_py.views.export import perfetto
 from tests import synthetic
 from tests.measured import CPU_KERNEL, GPU_KERNEL, OFF_CORE, MeasuredClient
 from tests.sources.armnn.support import decoded
@@ -137,3 +139,25 @@ def test_dump_lists_them(tmp_path):
     (tmp_path / "stream.bin").write_bytes(bytes(client))
     (line,) = [line for line in cli("dump", tmp_path / "stream.bin").stdout.splitlines() if "measurements" in line]
     assert "minor_faults=17" in line
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_measurements_at_all_can_be_reported_and_exported(seed, tmp_path):
+    client, chance = MeasuredClient(), random.Random(seed)
+    loaded = client.load(NAMES, [chance.choice(["GpuAcc", "CpuAcc"]) for _ in NAMES])
+
+    def number():
+        return chance.getrandbits(chance.choice([0, 8, 12, 12, 44, 64]))
+
+    for _ in range(20):
+        parts = [
+            (chance.randrange(4), chance.randrange(5), chance.choice(["a", "b", None]), number(), number())
+            for _ in range(chance.randrange(8))
+        ]
+        client.measure(loaded, [10, 1000, 500, 10], parts, number(), cores=(number() % (1 << 32), 0))
+    (tmp_path / "stream.bin").write_bytes(bytes(client))
+    capture = gatord_py.open(tmp_path / "stream.bin")
+    for by in ("layer", "kernel"):
+        (network,) = capture.report(by=by).networks
+        assert network.inferences.count == 19 and all(row.total_ns >= 0 for row in network.rows)
+    perfetto.write(tmp_path / "trace", capture.streams, lambda _: None)
