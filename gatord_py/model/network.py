@@ -88,7 +88,12 @@ class Network:
     @property
     def own_inference_count(self) -> int:
         """The same, but 0 for a subgraph whose invokes hold other networks' inferences, so that none counts twice."""
-        return 0 if self.subgraph and self.subgraph.partitions else self.inference_count
+        return 0 if self.partitions else self.inference_count
+
+    @property
+    def partitions(self) -> dict[int, int]:
+        """By the index of each layer whose time is another network's inference, the number of that network."""
+        return {each.layer: each.network for each in self.subgraph.partitions} if self.subgraph else {}
 
     @property
     def rows(self) -> int:

@@ -30,3 +30,8 @@ class Subgraph:
     input_shapes: list[Shape] | None = None  # None if the application used too many to keep apart
     partitions: list[Partition] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+
+    @property
+    def identity(self) -> str:
+        """The same for the same operators at the same size, on any backend."""
+        return repr((self.checksums, self.input_shapes))

@@ -99,7 +99,7 @@ def _shape_at(inputs: Sequence[Tensor | None], place: int) -> Shape:
 def _macs(kind: str, inputs: Sequence[Tensor | None], output: Shape, settings: Settings) -> int | None:
     # A transposed convolution's first input is the shape of its output.
     data = _shape_at(inputs, 2 if kind in ("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE") else 0)
-    if not (data and output):
+    if not output or (not data and kind not in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")):
         return None
     if kind == "BATCH_MATMUL" and len(data) > 1:
         return prod(output) * data[-2 if settings.first_transposed else -1]

@@ -25,6 +25,8 @@ _BY_ABI = {
 
 def release_name(software: str) -> str:
     """`Arm NN 20.08` for `Armnn 22.0`. The software string of any other client is left as it is."""
+    if software == "gatord-py":  # the library, in a program with no Arm NN
+        return "TFLite"
     if not (found := re.fullmatch(r"Armnn ([\d.]+)", software)):
         return software
     release = _BY_ABI.get(found[1]) or _BY_ABI.get(found[1].partition(".")[0])

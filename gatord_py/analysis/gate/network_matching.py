@@ -41,7 +41,7 @@ def _with_frames_undone(groups: list[NetworkGroup], others: list[NetworkGroup]) 
 
 def _subgraph(group: NetworkGroup) -> Hashable:
     """The same on any backend. A network that is no subgraph is equal to no other."""
-    return repr((group.subgraph.checksums, group.subgraph.input_shapes)) if group.subgraph else group
+    return group.subgraph.identity if group.subgraph else group
 
 
 def _names(group: NetworkGroup) -> Hashable:

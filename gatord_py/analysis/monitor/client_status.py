@@ -47,17 +47,24 @@ def _status(stream: Stream, rate: float) -> ClientStatus:
     if network := max(stream.networks, key=lambda each: each.exact(LATENCY_SLOT)[1], default=None):
         # As in the report, the first inference is a warm-up, and counts only while it is the only one.
         counted = min(max(network.inference_count - 1, 1), WINDOW)
-        latency, top_layers = Stats.of(network.inferences["duration"][-counted:]), _top_layers(network)
+        latency, top_layers = Stats.of(network.inferences["duration"][-counted:]), _top_layers(stream, network)
     name = f"{stream.metadata.process_name if stream.metadata else ''} pid {stream.pid}".strip()
     return ClientStatus(stream.id, name, stream.inference_count, rate, latency, top_layers, loss_in_memory(stream))
 
 
-def _top_layers(network: Network) -> list[tuple[str, float]]:
-    totals = network.totals if network.inference_count > 1 else network.first
-    whole = totals[LATENCY_SLOT][1]
+def _top_layers(stream: Stream, network: Network) -> list[tuple[str, float]]:
+    """Those of a subgraph's partitions stand in for them."""
+
+    def total(of: Network, slot: int) -> int:
+        return (of.totals if of.inference_count > 1 else of.first)[slot][1]
+
+    whole, partitions = total(network, LATENCY_SLOT), network.partitions
+    inner = [each for each in stream.networks if each.number in partitions.values()]
     shares = [
-        (name.readable, totals[LAYER_SLOT + layer.index][1] / whole)
-        for layer, name in zip(network.layers, read_layers(network.layers), strict=True)
+        (name.readable, total(each, LAYER_SLOT + layer.index) / whole)
+        for each in (network, *inner)
+        for layer, name in zip(each.layers, read_layers(each.layers), strict=True)
         if whole and name.op != "Constant" and not is_enqueue_only(layer, name)
+        if each is not network or layer.index not in partitions
     ]
     return sorted(shares, key=lambda each: -each[1])[:_TOP_LAYERS]

@@ -33,6 +33,17 @@ public:
         ++parts.execution;
     }
 
+    // The layer that has just ended is sent as `count` executions. `holder(duration)` gives the one of them that its
+    // time off the core lay in, or `count` if that is not known.
+    template <class Holder> void divide_layer(uint32_t count, Holder holder) {
+        for (Part* part = parts.end(); part-- != parts.begin() && part->execution + 1 == parts.execution;) {
+            uint32_t place = holder(part->duration);
+            if (place < count) part->execution += place;
+            else part->duration = 0;
+        }
+        parts.execution += count - 1;
+    }
+
     // The packet added to `before` is sent just ahead of the inference's own, or dropped with it.
     void inference_ended(uint64_t& time, Packets& before);
 

@@ -196,9 +196,10 @@ bool send(const Packets& packets) {
     return lock && locked::send(packets);
 }
 
-bool send_inference(const Packets& packets) {
+bool send_inference(const Packets& before, const Packets& inference) {
     Lock lock;
-    bool sent = lock && locked::send(packets);
+    bool fits = lock && inference.whole() && locked::has_room_for(before.size() + inference.size());
+    bool sent = fits && append(before) && append(inference);
     if (lock && !sent) locked::count_drop();
     return sent;
 }

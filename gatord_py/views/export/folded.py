@@ -23,12 +23,13 @@ def write(path: Path, streams: Sequence[Stream], progress: Progress) -> None:
 
 def _stacks(streams: Sequence[Stream], progress: Progress) -> Iterator[tuple[list[str], int]]:
     for group in groups_of(streams, Query(warmup=0)):
-        model = group.loads[0].network.source_model
+        model, partitions = group.loads[0].network.source_model, group.loads[0].network.partitions
         root = f"{model.name} (network {group.number})" if model else f"network {group.number}"
         names = {layer.index: layer.name for layer in group.layers} | {BETWEEN_LAYERS: BETWEEN}
         for join in joins_of(group):
             for place, stack, count in stacks_by_place(join):
-                yield [root, names.get(place, UNATTRIBUTED), *stack], count
+                if place not in partitions:  # those samples are their own networks'
+                    yield [root, names.get(place, UNATTRIBUTED), *stack], count
             progress(len(join.layers))
     for stream in streams:
         if stream.networks and (profile := stream.process.cpu):

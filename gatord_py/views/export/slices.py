@@ -86,7 +86,7 @@ def _off_core(stream: Stream, axis: Axis) -> Iterator[Slices]:
 
 def _kinds(network: Network, number: int) -> list[Kind]:
     """An inference, then each layer with unattributed first, then each kernel."""
-    kinds = [Kind("inference", "inference", {"network": number})]
+    kinds = [Kind("invoke" if network.subgraph else "inference", "inference", {"network": number})]
     for fields in layer_fields(network):
         name = fields.pop("layer")
         if fields["label"] == name:

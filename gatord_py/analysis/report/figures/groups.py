@@ -194,30 +194,23 @@ def groups_of(streams: Iterable[Stream], query: Query) -> list[NetworkGroup]:
     TFLite's subgraphs come after all of Arm NN's networks.
     """
     identities: dict[object, int] = {}
+    owners: dict[Network, Network] = {}  # a partition goes with its subgraph, and any other network by itself
     loads, by_process = [], defaultdict(list)
     for stream in streams:
-        subgraphs = _subgraphs(stream)
+        around = {number: network for network in stream.networks for number in network.partitions.values()}
         for network in stream.networks:
-            key = _identity(stream, network), subgraphs.get(network.number)
+            owner = owners[network] = around.get(network.number, network)
+            key = _identity(stream, network), owner.subgraph and owner.subgraph.identity
             identity = identities.setdefault(key, len(identities))
             loads.append((identity, Load.of(stream, network, query)))
-            by_process[stream.process].append((identity, stream, network))
+            if owner is network:
+                by_process[stream.process].append((identity, stream, network))
     copies = {network: copy for each in by_process.values() for network, copy in copy_numbers(each).items()}
     pooled = defaultdict(list)
     for identity, load in loads:
-        pooled[identity, copies[load.network]].append(load)
+        pooled[identity, copies[owners[load.network]]].append(load)
     ordered = sorted(pooled.values(), key=lambda members: members[0].network.subgraph is not None)
     return [NetworkGroup(number, members) for number, members in enumerate(ordered, 1)]
-
-
-def _subgraphs(stream: Stream) -> dict[int, str]:
-    """By the number of each subgraph and of its partitions: which operators it has, and at which size it ran."""
-    known: dict[int, str] = {}
-    for network in stream.networks:
-        if subgraph := network.subgraph:
-            numbers = network.number, *(partition.network for partition in subgraph.partitions)
-            known |= dict.fromkeys(numbers, repr((subgraph.checksums, subgraph.input_shapes)))
-    return known
 
 
 def _identity(stream: Stream, network: Network) -> object:

@@ -36,7 +36,9 @@ def copy_numbers(networks: Sequence[tuple[int, Stream, Network]]) -> dict[Networ
             while copies.running and copies.running[0][0] <= loaded_at:
                 heapq.heappush(copies.finished, heapq.heappop(copies.running)[1])
             earlier = copies.streams[copies.finished[0]] if copies.finished else None
-            if earlier and unloads[earlier](loaded_at) > replaced[earlier]:
+            if earlier and network.subgraph:  # Arm NN's counter knows nothing of these
+                number = heapq.heappop(copies.finished)
+            elif earlier and unloads[earlier](loaded_at) > replaced[earlier]:
                 replaced[earlier] += 1
                 number = heapq.heappop(copies.finished)
         numbers[network], copies.streams[number] = number, stream

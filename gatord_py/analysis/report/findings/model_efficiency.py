@@ -8,6 +8,7 @@ from gatord_py.analysis.report.machine.waits import waits
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.frozen import frozen
 from gatord_py.model.facts import LayerFacts, shape_text
+from gatord_py.naming.layer_names import XNNPACK
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration
 
@@ -16,6 +17,7 @@ _AS_EFFICIENT = 4 / 3
 _WORTH_SAYING = 0.03  # of the latency
 _BIG = 0.1
 _MOST_SAID = 3
+_LEAST_XNNPACK_NS = 5000  # it times in whole microseconds, so a rate from less says little
 _LEAST_INFERENCES = 5  # fewer can all have been unlucky
 _TOO_BUSY = 0.25  # of the latency
 
@@ -52,6 +54,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         _Work(row, row.facts, row.facts.macs, row.working_ns, min(row.min_ns, row.working_ns))
         for row in subject.layers
         if row.facts and row.facts.macs and row.working_ns and row.min_ns
+        if row.backend != XNNPACK or row.min_ns >= _LEAST_XNNPACK_NS
     ]
     if not works or subject.latency.count < _LEAST_INFERENCES:
         return

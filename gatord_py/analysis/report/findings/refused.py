@@ -27,13 +27,14 @@ def find(subject: Subject) -> Iterator[Finding]:
     if not (subgraph and subgraph.refusals and isinstance(frame, Frame)):
         return
     rows = [row for row in subject.layers if row.backend in (TFLITE, XNNPACK)]
-    shares = {row.facts.operator_index: row.share for row in rows if row.facts}
+    typical = subject.latency.median_ns or 1
+    shares = {row.facts.operator_index: min((row.median_ns or 0) / typical, 1) for row in rows if row.facts}
     refusals = sorted(subgraph.refusals, key=lambda each: -shares.get(each.facts.operator_index, 0))
     at_stake = round(sum(row.median_ns or 0 for row in rows))
 
     def figure(refusal: Refusal) -> str:
         share = shares.get(refusal.facts.operator_index)
-        return "fused" if share is None else percent(share)
+        return "in XNNPACK" if share is None else percent(share)
 
     names = listed([(f"{each.kind}:{each.facts.operator_index}", figure(each)) for each in refusals])
     if frame.parts or any(row.backend == ARMNN for row in subject.layers):

@@ -37,6 +37,8 @@ def caveats(group: NetworkGroup) -> Iterator[str]:
         else:
             why = "they differ from one invoke to the next"
         yield f"The shapes and MACs of {plural(shapeless, 'layer')} are left out: {why}."
+    if any(layer.backend == XNNPACK for layer in group.layers):
+        yield "XNNPACK gives its times in whole microseconds, rounded down. The rest falls between layers."
     if unpaired := sum(name.role == "inner" for name in group.names):
         yield f"{plural(unpaired, 'layer')} of XNNPACK's own cannot be paired with the model's operators."
 

@@ -132,7 +132,7 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
         layers, starts, durations = (load.executions(name) for name in ("layer", "start", "duration"))
         by_layer, profile, codes = layer_columns(load.network), load.stream.process.cpu, layers + 1
         measured = np.repeat(load.inferences("cpu") != NONE, load.inferences("executions"))
-        yield {
+        rows: Slice = {
             **_of_stream(load.stream, len(layers)),
             "network": np.full(len(layers), number),
             "inference": np.repeat(inference_numbers(load), load.inferences("executions")),
@@ -146,6 +146,16 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
             "off_core_ns": np.where(measured, load.executions("off_core"), NONE),
             "gmacs_per_second": (by_layer["macs"][codes] / durations.clip(1)).round(4),
         }
+        # A partition's time is in the rows of its own network, and must not be summed twice.
+        partitions = list(load.network.partitions)
+        yield _only(rows, ~np.isin(layers, partitions)) if partitions else rows
+
+
+def _only(rows: Slice, kept: NDArray[np.bool_]) -> Slice:
+    return {
+        name: each._replace(codes=each.codes[kept]) if isinstance(each, Coded) else each[kept]
+        for name, each in rows.items()
+    }
 
 
 def kernel_slices(streams: Sequence[Stream]) -> Iterator[Slice]:

@@ -52,6 +52,7 @@ class Description:
     tensors: list[Tensor]
     dynamic: set[int]  # the tensors whose shapes are found only as the subgraph runs
     resized: set[int]  # those whose shapes have changed since the delegate was applied
+    batched: set[int]  # those of them of which only a first size of 1 has changed
     nodes: list[Node]
     steps: list[Step]
     offered_to_armnn: bool
@@ -84,6 +85,7 @@ def _description(data: Any) -> Description:
         tensors=[_tensor(*each[:-1]) for each in tensors],
         dynamic={index for index, (_, _, allocation, *_) in enumerate(tensors) if allocation == _DYNAMIC},
         resized={index for index, (*_, resized) in enumerate(tensors) if resized},
+        batched={index for index, (*_, resized) in enumerate(tensors) if resized == 1},
         nodes=nodes,
         steps=[Step(_below(node, len(nodes)), int(network), _text(name)) for node, network, name in data["steps"]],
         offered_to_armnn=bool(data["armnn"]),

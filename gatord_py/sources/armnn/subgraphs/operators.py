@@ -7,6 +7,10 @@ from gatord_py.model.facts import SourceOperator
 from gatord_py.naming.operator_facts import Tensor, operator_facts, reads_only_constants, stored_bytes
 from gatord_py.sources.armnn.subgraphs.description import Description
 
+_KEEP_THE_BATCH = """
+    ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE DIV FULLY_CONNECTED HARD_SWISH LEAKY_RELU
+    LOGISTIC MAX_POOL_2D MUL PAD PRELU QUANTIZE RELU RELU6 RESIZE_BILINEAR SOFTMAX SUB TANH""".split()  # noqa: SIM905
+
 
 @frozen
 class RunOperator(SourceOperator):
@@ -44,8 +48,25 @@ def tensors_after(description: Description, firsts: set[int]) -> set[int]:
     return reached
 
 
-def stale_tensors(description: Description) -> set[int]:
-    """A delegate that follows a resized input by itself leaves the tensors inside its node as they were."""
+def with_inner_shapes(description: Description) -> Description:
+    """A delegate that follows a resized input by itself leaves the shapes inside its node as they were.
+
+    A new batch is carried through the operators that must keep it. Any other shape there is not known.
+    """
+    tensors, batched = list(description.tensors), set(description.batched)
+    variable = tensors_after(description, set(input_tensors(description)))
+    stale = _stale_tensors(description) & variable
+    for node in description.nodes:
+        data = [each for each in node.inputs if each in variable]
+        if node.kind in _KEEP_THE_BATCH and data and batched.issuperset(data) and not stale.isdisjoint(node.outputs):
+            output, shape = tensors[node.outputs[0]], tensors[data[0]].shape
+            if shape and output.shape and output.shape[0] == 1:
+                tensors[node.outputs[0]] = replace(output, shape=[shape[0], *output.shape[1:]])
+                batched.add(node.outputs[0])
+    return replace(description, tensors=tensors).without_shapes(stale - batched)
+
+
+def _stale_tensors(description: Description) -> set[int]:
     stale = set()
     for node in description.nodes:
         if node.replaced and not description.resized.isdisjoint(node.inputs):

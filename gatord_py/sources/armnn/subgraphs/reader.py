@@ -17,8 +17,8 @@ from gatord_py.sources.armnn.subgraphs.operators import (
     RunOperator,
     input_tensors,
     operators_of,
-    stale_tensors,
     tensors_after,
+    with_inner_shapes,
 )
 from gatord_py.sources.armnn.subgraphs.refusals import reason_for
 from gatord_py.sources.armnn.subgraphs.xnnpack import pair_operators
@@ -60,7 +60,7 @@ def _describe(
     inputs = input_tensors(description)
     firsts = {"all": {*inputs, *description.dynamic}, "dynamic": description.dynamic}.get(varying, set())
     input_shapes = None if varying == "all" else [description.tensors[each].shape or [] for each in inputs]
-    description = description.without_shapes(tensors_after(description, firsts) | stale_tensors(description))
+    description = with_inner_shapes(description).without_shapes(tensors_after(description, firsts))
     operators = operators_of(description)
 
     partitions = []

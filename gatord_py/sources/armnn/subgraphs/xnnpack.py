@@ -22,6 +22,7 @@ _NAMES = {
     "PAD": "constantpad",
     "SQRT": "squareroot",
     "RSQRT": "reciprocalsquareroot",
+    "RESHAPE": "staticreshape",
     "NEG": "negate",
     "CEIL": "ceiling",
     "STRIDED_SLICE": "slice",
