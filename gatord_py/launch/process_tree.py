@@ -21,7 +21,7 @@ _MARK = "GATORD_PY_JOB"
 _GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 _DAEMON_POLL_SECONDS = 0.25
-_FORKED_WITHOUT_EXEC = 0x40  # among the kernel's flags for a process
+FORKED_WITHOUT_EXEC = 0x40  # among the kernel's flags for a process
 
 
 class ProcessTree:
@@ -98,7 +98,7 @@ class ProcessTree:
 def _is_forked_with_armnn(pid: int) -> bool:
     try:
         flags = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[6])
-        return bool(flags & _FORKED_WITHOUT_EXEC) and b"/libarmnn.so" in Path(f"/proc/{pid}/maps").read_bytes()
+        return bool(flags & FORKED_WITHOUT_EXEC) and b"/libarmnn.so" in Path(f"/proc/{pid}/maps").read_bytes()
     except (OSError, IndexError):
         return False
 

@@ -13,7 +13,7 @@ mkdir -p "$root/proc" "$root/dev/pts" "$root/run/sshd"
 lend /usr/lib/x86_64-linux-gnu usr/lib/x86_64-linux-gnu
 lend /usr/lib64 lib64
 lend "$parts" opt
-lend "$3" arm
+lend "$3" "$3"
 for device in null zero urandom; do lend "/dev/$device" "dev/$device" rw; done
 mount -t proc proc "$root/proc"
 mount -t devpts -o newinstance devpts "$root/dev/pts"

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import GATORD, Daemon, Network, cli, eventually, need, need_root
+from tests.support import GATORD, Daemon, Network, cli, eventually, need, need_root, report
 
 ARM_ROOTS = Path(os.environ.get("ARM_ROOTS", "/var/cache/gatord-py-arm"))
 PARTS = ARM_ROOTS / "board"
+APP = ("chain_app", "profile=0")
 ADDRESS = "192.0.2.2"
 SENSORS = {
     "devices/system/cpu/cpufreq/policy0/related_cpus": "0 1",
@@ -29,23 +30,35 @@ def write(path, text, mode=0o644):
     path.chmod(mode)
 
 
+def inferences(capture):
+    return sum(
+        network["inferences"]["count"] for stream in report(capture)["streams"] for network in stream["networks"]
+    )
+
+
 class Board:
     """From the workstation it is `openssh`, `dropbear` and `adb`. Its files are under `root`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, beside=None):
+        """If it is `beside` another, it shares that one's workstation and keys, and is called `other`."""
         need_root()
         need("ssh", "ssh-keygen", "nft", "chroot")
         if not (PARTS / "no_vsock.so").exists():
             pytest.skip("needs a stand-in board's parts: run tests/board/build.sh, and set ARM_ROOTS")
         self.root, self._desk = folder / "root", folder / "desk"
-        self.workstation, self._network = Network(), Network()
-        self.workstation.run(
-            "ip", "link", "add", "wire", "type", "veth", "peer", "wire", "netns", self._network.holder.pid
-        )
-        for side, address in ((self.workstation, "192.0.2.1"), (self._network, ADDRESS)):
-            side.run("sh", "-c", f"ip address add {address}/24 dev wire && ip link set wire up")
+        self._beside, self._network = beside, Network()
+        self.workstation = beside.workstation if beside else Network()
+        wire, subnet = ("wire2", "203.0.113") if beside else ("wire", "192.0.2")
+        self.workstation.run("ip", "link", "add", wire, "type", "veth", "peer", wire, "netns", self._network.holder.pid)
+        for side, number in ((self.workstation, 1), (self._network, 2)):
+            side.run("sh", "-c", f"ip address add {subnet}.{number}/24 dev {wire} && ip link set {wire} up")
         self._lay_out_root()
-        self._lay_out_desk()
+        if beside:
+            self._desk = beside._desk
+            for name in ("etc", "root/.ssh"):
+                shutil.copytree(beside.root / name, self.root / name, dirs_exist_ok=True)
+        else:
+            self._lay_out_desk()
         self._adb_server = None
         self.boot()
 
@@ -80,6 +93,7 @@ class Board:
             "dropbear": "Port 23",
             "refusing": f"IdentityFile {self._desk}/wrong-key",
             "unknown": "HostKeyAlias another-board",
+            "other": "HostName 203.0.113.2",
             "unrouted": "HostName 198.51.100.1",
             "* !refusing": f"IdentityFile {self._desk}/key",
             "*": f"HostName {ADDRESS}\nHostKeyAlias the-board\nUserKnownHostsFile {self._desk}/known\nBatchMode yes\n"
@@ -130,11 +144,20 @@ class Board:
             self._adb_server.kill()
             self._adb_server.communicate()
         self.power_off()
-        self.workstation.close()
+        if not self._beside:
+            self.workstation.close()
         self._network.close()
 
     def install(self, program, name=None):
         shutil.copy(program, self.root / "bin" / (name or Path(program).name))
+
+    def emulate(self, machine, emulator):
+        """Make it say that it is that machine, and have qemu run the agent that is then uploaded."""
+        self.install(shutil.which(emulator))
+        write(self.root / "bin/uname", f'#!/bin/sh\n[ "$1" = -m ] && echo {machine} || busybox uname "$@"', 0o755)
+        write(self.root / "agent", f'#!/bin/sh\nexec {emulator} /real-agent "$@"', 0o755)
+        swap = 'if [ "$1" = 755 ]; then mv "$2" /real-agent && cp /agent "$2"; fi'
+        write(self.root / "bin/chmod", f'#!/bin/sh\nbusybox chmod "$@" && {swap}', 0o755)
 
     def start(self, script, **options):
         """A shell's line, on the board, as one of its services."""

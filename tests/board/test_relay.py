@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import gatord_py
+from gatord_py.native import library_path
 from tests import synthetic
 from tests.packets import ACK, DISABLE, is_drained, selection
 from tests.support import GATORD, Daemon, Network, connect, eventually, free_port, need, need_root, report, socket_name
@@ -64,6 +66,15 @@ def test_the_application_outlives_either_end(chain_app, network, serve, relay, v
     (forwarder if victim == "relay" else daemon).stop(number)
     assert app.poll() is None
     assert json.loads(app.communicate()[0])["inferences"] > 0 and app.returncode == 0
+
+
+def test_a_program_with_the_library_is_forwarded_and_obeys_the_server(chain_app, network, serve, relay):
+    daemon = serve("--tcp", "7000", "-o", "c", "--counters", "all", prefix=network.prefix)
+    forwarder = relay("7000", prefix=network.prefix)
+    network.run("env", f"LD_PRELOAD={library_path()}", chain_app, "profile=0", "runs=100", "pause_us=8000")
+    daemon.wait_for_log("and 100 inferences")
+    assert (forwarder.stop(), daemon.stop()) == (0, 0)
+    assert len(gatord_py.open("c").streams[0].counters.samples) > 20
 
 
 def test_commands_go_whole_and_overflow_is_dropped_as_whole_packets_and_counted(relay):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import time
@@ -13,17 +14,12 @@ import pytest
 
 import gatord_py
 from gatord_py.model import series
-from tests.board.stand_in import write
+from tests.board.stand_in import APP, inferences, write
+from tests.execute_network.commands import execute_network
+from tests.launch.runner_support import scaling
 from tests.support import GATORD, eventually, need, report, words
 
-APP = ("chain_app", "profile=0")
 AWKWARD = ["two  words", "", "it's", '"$HOME"', "`id`; *", "a\nb", "\\", "-n", "é\udcff"]
-
-
-def inferences(capture):
-    return sum(
-        network["inferences"]["count"] for stream in report(capture)["streams"] for network in stream["networks"]
-    )
 
 
 @pytest.mark.parametrize("route", ["openssh", "dropbear", "adb"])
@@ -172,6 +168,42 @@ def test_another_program_on_the_board_is_not_recorded_and_runs_on(board):
     (board.root / "tmp/go").touch()
     assert run.process.wait(60) == 0 and inferences("c") == 3
     assert json.loads(stranger.communicate()[0])["inferences"] == 250 and stranger.returncode == 0
+
+
+def test_a_program_that_becomes_a_daemon_is_recorded_to_its_end(board):
+    source = "#include <unistd.h>\n__attribute__((constructor)) void detach(void) { daemon(1, 1); }"
+    subprocess.run(["gcc", "-xc", "-", "-shared", "-o", board.root / "detach.so"], input=source, text=True, check=True)
+    board.cli("run", "--on", "openssh", "-o", "c", "--env", "LD_PRELOAD=/detach.so", *APP, "runs=40", "pause_us=20000")
+    assert inferences("c") == 40
+
+
+def test_counters_are_sampled_there(board):
+    board.cli("run", "--on", "openssh", "-o", "c", "--counters", "all", "--", *APP, "runs=100", "pause_us=10000")
+    assert len(gatord_py.open("c").streams[0].counters.samples) > 50
+
+
+def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
+    write(board.root / "bin/ExecuteNetwork", f'#!/bin/sh\nexec {execute_network("amd64")} "$@"', 0o755)
+    model = scaling("m.tflite", [2, 3])
+    board.cli("run", "--on", "dropbear", "-o", "bare", model, "--runs", "7", "--backends", "CpuRef")
+    shutil.move(model, board.root / "root/theirs.tflite")
+    board.cli(
+        "run",
+        "--on",
+        "dropbear",
+        "-o",
+        "named",
+        "ExecuteNetwork",
+        "-m",
+        "theirs.tflite",
+        "-c",
+        "CpuRef",
+        "-N",
+        "-I",
+        "7",
+    )
+    for capture in ("bare", "named"):
+        assert inferences(capture) == 7 and "2×8×8×4" in board.cli("report", capture).stdout
 
 
 def test_compare_runs_both_sides_there_and_sees_one_machine(board):

@@ -9,19 +9,17 @@ from gatord_py import wire
 from gatord_py.address import UnixAddress
 from gatord_py.launch.board.board import Board
 from gatord_py.launch.board.clients import BoardClient, BoardListener, listen_for_armnn
+from gatord_py.launch.board.family import as_stranger
 from gatord_py.launch.board.link import LinkLostError
 from gatord_py.launch.board.sampling import BoardSampler
 from gatord_py.server import Peer, Server
 from gatord_py.server.intake.far_client import FarClient
 from gatord_py.sources.host import Watch
-from gatord_py.text import printable
 from gatord_py.units import format_size
 from gatord_py.wire.agent_frames import Kind, Manner
 
 log = logging.getLogger("gatord_py")
 
-_MOST_ANCESTORS = 64
-_PARENT = 1  # its place in a `stat` file, after the program's name
 _LARGE_COLLECTION_BYTES = 16 << 20  # the agent's queue may have been too small for all that there was
 
 
@@ -74,13 +72,14 @@ class BoardIntake:
         return sum(client.received - before.get(client, 0) for client in self._clients)
 
     def _accepted(self, client: BoardClient) -> None:
-        task = asyncio.create_task(self._serve(client, self.server, self._sampler.watch(client.pid)))
+        stat, watch = self._agent.system.read(f"/proc/{client.pid}/stat"), self._sampler.watch(client.pid)
+        task = asyncio.create_task(self._serve(client, self.server, watch, stat))
         self._clients[client] = task
         task.add_done_callback(lambda _: self._clients.pop(client))
 
-    async def _serve(self, client: BoardClient, server: Server | None, watch: Watch) -> None:
+    async def _serve(self, client: BoardClient, server: Server | None, watch: Watch, stat: bytes) -> None:
         try:
-            if server and await self._admits(client):
+            if server and await self._admits(client, stat):
                 near_end, servers_end = socket.socketpair()
                 far = FarClient(self._board.machine, watch, lambda: self._why_short(client))
                 server.adopt(servers_end, Peer(f"{self._board.name}:{client.pid}", far=far))
@@ -101,25 +100,11 @@ class BoardIntake:
             )
         return None
 
-    async def _admits(self, client: BoardClient) -> bool:
+    async def _admits(self, client: BoardClient, stat: bytes) -> bool:
         stranger = None
         with suppress(LinkLostError):
-            stranger = await self._as_stranger(client.pid) if self._only_own else None
+            stranger = await as_stranger(self._agent, client.pid, stat) if self._only_own else None
         if stranger and stranger not in self.strangers:
             self.strangers.append(stranger)
             log.warning("not recording %s, which the command did not start; --any-client would", stranger)
         return not stranger
-
-    async def _as_stranger(self, pid: int) -> str | None:
-        """None if it descends from the agent, which adopts its processes' orphans. One that has gone is taken too."""
-        words, ancestor = f"a process in another container on {self._board.name}", pid
-        for _ in range(_MOST_ANCESTORS):
-            if ancestor <= 1:
-                break
-            stat = b"".join((await self._agent.read([f"/proc/{ancestor}/stat"])).values())
-            name, _, fields = stat.partition(b"(")[2].rpartition(b")")
-            if ancestor == pid:
-                words = printable(f"pid {pid} ({name.decode(errors='replace')}) on {self._board.name}")
-            if not fields or (ancestor := int(fields.split()[_PARENT])) == self._agent.pid:
-                return None
-        return words

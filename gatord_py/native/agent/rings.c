@@ -2,7 +2,9 @@
 #include "../ring.h"
 #include "agent.h"
 
-static const int64_t READING_PERIOD = 900 * MILLISECOND, STUCK_AFTER = SECOND, LONGEST_OFFER = 5 * SECOND;
+// After the opening, and after a command, an answer is likely. The pause between readings starts short then, and grows.
+static const int64_t SHORTEST_PAUSE = 20 * MILLISECOND, LONGEST_PAUSE = SECOND;
+static const int64_t STUCK_AFTER = 950 * MILLISECOND, LONGEST_OFFER = 5 * SECOND;
 
 enum { HELD_COMMAND_BYTES = 4096 };
 
@@ -19,7 +21,9 @@ struct ring {
 };
 
 static struct ring rings[MOST_CHANNELS];  // each has its channel's place
-static int64_t due;
+static int64_t due, pause;
+
+static void read_again_soon(void) { due = read_clock(CLOCK_MONOTONIC) + (pause = SHORTEST_PAUSE); }
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
@@ -75,6 +79,7 @@ void take_ring(struct channel* channel) {
     sys(close, channel->file);
     sys(fcntl, channel->file = control.files[1], F_SETFL, O_NONBLOCK);
     channel->role = RING;
+    read_again_soon();
     read_ring(channel, false);
 }
 
@@ -106,7 +111,9 @@ static enum progress copy_stream(struct channel* channel, struct ring* ring, boo
 static void take_lane(struct channel* channel, struct ring* ring, size_t index) {
     struct RingLane* lane = &ring->shared->lanes[index];
     uint32_t state = ring->lanes[index].state, taken = ring->lanes[index].taken;
-    uint32_t from = taken / RING_LANE_BYTES == state / RING_LANE_BYTES ? taken % RING_LANE_BYTES : 0;
+    // The serial number comes round again, but the process clears `taken` each time that it moves on.
+    bool is_begun = taken / RING_LANE_BYTES == state / RING_LANE_BYTES && LOAD(lane->taken);
+    uint32_t from = is_begun ? taken % RING_LANE_BYTES : 0;
     if (state % RING_LANE_BYTES <= from || !queue_has_reserve()) return;
     uint32_t header[2] = {LOAD(lane->packet_type), state % RING_LANE_BYTES - from};
     memcpy(scratch, header, sizeof header);
@@ -135,7 +142,8 @@ void read_ring(struct channel* channel, bool is_last) {
         ring->lanes[i].state = state;
     }
     enum progress progress = copy_stream(channel, ring, is_last);
-    for (size_t i = 0; i < RING_LANES && progress == CAUGHT_UP; ++i) {
+    // The first lane says that the process ended, so it goes last.
+    for (size_t i = RING_LANES; i-- && progress == CAUGHT_UP;) {
         uint32_t when = LOAD(ring->shared->lanes[i].due);
         bool is_stuck = when == RING_DUE_WHEN_STUCK && now - ring->lanes[i].since >= STUCK_AFTER;
         if (has_ended || is_stuck || (is_last && when == RING_DUE_AT_LAST_READ)) take_lane(channel, ring, i);
@@ -157,6 +165,7 @@ void write_ring(struct channel* channel, const char* commands, size_t size) {
     if (size > HELD_COMMAND_BYTES - (ring->commands_given - ring->commands_written)) return;
     for (size_t i = 0; i < size; ++i) ring->held_commands[ring->commands_given++ % HELD_COMMAND_BYTES] = commands[i];
     pass_commands(ring);
+    read_again_soon();
 }
 
 int64_t rings_due(void) {
@@ -167,7 +176,8 @@ int64_t rings_due(void) {
 
 void read_rings(void) {
     int64_t now = read_clock(CLOCK_MONOTONIC);
-    due = now + READING_PERIOD;
+    pause = pause ? MIN(4 * pause, LONGEST_PAUSE) : SHORTEST_PAUSE;
+    due = now + pause;
     for (struct channel* each = channels; each < channels + MOST_CHANNELS; ++each) {
         if (each->role == RING) read_ring(each, false);
         else if (each->role == RING_OFFER && now - each->began > LONGEST_OFFER) end_channel(each);
