@@ -196,7 +196,7 @@ class Server:
 
     def _accepted(self, accepted: socket.socket, peer: Peer, brings_ring: bool) -> None:
         """On the accepting thread."""
-        admitted = self._admit is None or self._admit(peer)
+        admitted = self._admit is None or peer.far is not None or self._admit(peer)
         greeting = self._shared.policy.greeting
         reader: RingReader | SocketReader
         if brings_ring:

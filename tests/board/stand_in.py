@@ -6,6 +6,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import GATORD, Daemon, Network, cli, eventually, need, need_root, report
@@ -176,6 +177,9 @@ class Board:
             script,
         ]
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+    def first_process(self):
+        return psutil.Process(int(self._init))
 
     def processes(self):
         """The command lines of all that is not the board's own."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.board.stand_in import APP, write
+from tests.board.stand_in import APP, inferences, write
 from tests.support import words
 
 
@@ -21,13 +21,12 @@ def complaint(board, *arguments, status=2):
         ("--on unrouted true", "cannot reach unrouted: connect to host 198.51.100.1 port 22: Network is unreachable"),
         ("--on refusing true", "refusing refused the login"),
         ("--on unknown true", "ssh does not trust the host key of unknown"),
-        ("--on adb:other true", "cannot reach adb:other: device 'other' not found"),
+        ("--on adb:other true", "device 'other' not found"),
         ("--on=-oProxyCommand=true true", "is not a board's address"),
         ("--on openssh --board-folder /full true", "in /full there is no room"),
         ("--on dropbear --board-folder /noexec true", "in /noexec programs may not run (it is mounted noexec)"),
         ("--on openssh --board-folder /opt true", "in /opt this user cannot write"),
         ("--on openssh missing", "cannot run missing on openssh: there is no such command"),
-        ("--on openssh --cwd /nowhere ./app", "there is no folder /nowhere"),
         ("--on openssh --cwd /nowhere true", "there is no folder /nowhere"),
         ("--on openssh /etc/passwd", "it is not executable"),
         ("--on openssh --cwd /full --upload /bin/sh true", "cannot write /full/sh on openssh: there is no room"),
@@ -78,15 +77,15 @@ def test_doctor_checks_the_board_and_names_a_taken_socket(board):
 
 def test_a_login_s_chatter_and_a_read_only_root_are_no_obstacle(board):
     write(board.root / "root/.ssh/rc", "echo Welcome; printf 'no newline'; echo warning >&2")
+    places = "/var/cache /root/.cache /run /var/tmp"
     board.start(
-        "mkdir -p /var/cache /root/.cache; for f in /var/cache /root/.cache /run; do mount -t tmpfs -o ro none $f; done"
+        f"for each in {places}; do mkdir -p $each; mount --bind $each $each; mount -o remount,bind,ro $each; done"
     ).communicate()
     try:
-        board.start("umount /run; mkdir -p /run/gatord-py-0; chown 99 /run/gatord-py-0").communicate()
         board.cli("run", "--on", "openssh", *APP)
-        assert list(board.root.glob("*/tmp/gatord-py-0/*.so")) or list(board.root.glob("tmp/gatord-py-0/*.so"))
+        assert list(board.root.glob("tmp/gatord-py-0/*.so"))
     finally:
-        board.start("umount /var/cache /root/.cache; rm /root/.ssh/rc").communicate()
+        board.start(f"umount {places}; rm /root/.ssh/rc").communicate()
 
 
 def test_on_android_only_a_program_that_asks_for_profiling_is_served(board):
@@ -94,7 +93,10 @@ def test_on_android_only_a_program_that_asks_for_profiling_is_served(board):
     write(board.root / "system/build.prop", "")
     try:
         assert "no preloaded library for Android" in complaint(board, "--on", "adb", *APP, status=3)
-        assert board.cli("run", "--on", "adb", "-o", "c", "chain_app").stdout.count("10 inferences")
+        assert (
+            "board stand-in (adb)" in board.cli("run", "--on", "adb", "-o", "c", "chain_app").stdout
+            and inferences("c") == 10
+        )
         assert [path.name[:6] for path in board.root.glob("data/local/tmp/gatord-py-0/[al]*")] == ["agent-"]
     finally:
         (board.root / "system/build.prop").unlink()

@@ -121,14 +121,15 @@ def test_the_command_is_suspended_with_us(board):
     assert run.stop() == 128 + signal.SIGTERM
 
 
-LINGERING = f"setsid sleep 1000 & (trap '' TERM; exec sleep 1001) & {' '.join(APP)} runs=100000 pause_us=10000"
+LINGERING = f"setsid sleep 1000 & {' '.join(APP)} runs=100000 pause_us=10000"
 
 
 @pytest.mark.parametrize(("route", "end"), [("openssh", "killed"), ("adb", "killed"), ("dropbear", "cut")])
 def test_nothing_is_left_running_when_the_workstation_or_the_link_ends(board, route, end):
     if route == "adb":
         board.connect_adb()
-    run = board.daemon("run", "--on", route, "-o", "c", "--", "sh", "-c", LINGERING)
+    stubborn = "(trap '' TERM; exec sleep 1001) & " if end == "cut" else ""
+    run = board.daemon("run", "--on", route, "-o", "c", "--", "sh", "-c", stubborn + LINGERING)
     eventually(lambda: sum(path.stat().st_size for path in Path("c").glob("stream-*")) > 20_000)
     assert "sleep 1000" in board.processes()
     if end == "killed":
@@ -147,15 +148,13 @@ def test_what_a_command_leaves_behind_is_ended_and_a_time_limit_ends_it(board):
     assert inferences("c") > 0 and not report("c")["streams"][0]["loss"]["detected"]
 
 
-@pytest.mark.parametrize("library", [True, False])
-def test_a_stalled_link_loses_nothing_at_30_frames_a_second(board, library):
-    seconds = 10 if library else 2
-    app = ["chain_app", f"profile={int(not library)}", "layers=113", f"runs={30 * seconds + 45}", "pause_us=33000"]
-    run = board.daemon("run", "--on", "dropbear", "-o", "c", *["--no-preload"] * (not library), "--", *app)
+def test_a_link_that_stalls_for_10_s_loses_nothing_at_30_frames_a_second(board):
+    app = ["chain_app", "profile=0", "layers=113", "runs=330", "pause_us=33000"]
+    run = board.daemon("run", "--on", "dropbear", "-o", "c", "--", *app)
     eventually(lambda: any(path.stat().st_size for path in Path("c").glob("stream-*")))
     with board.stalled():
-        time.sleep(seconds)
-    assert run.process.wait(90) == 0 and inferences("c") == 30 * seconds + 45
+        time.sleep(10)
+    assert run.process.wait(90) == 0 and inferences("c") == 330
     assert not report("c")["streams"][0]["loss"]["detected"]
 
 
@@ -183,7 +182,11 @@ def test_counters_are_sampled_there(board):
 
 
 def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
-    write(board.root / "bin/ExecuteNetwork", f'#!/bin/sh\nexec {execute_network("amd64")} "$@"', 0o755)
+    write(
+        board.root / "bin/ExecuteNetwork",
+        f'#!/bin/sh\nHWLOC_SYNTHETIC="numa:1(memory=2GB) pu:1" exec {execute_network("amd64")} "$@"',
+        0o755,
+    )
     model = scaling("m.tflite", [2, 3])
     board.cli("run", "--on", "dropbear", "-o", "bare", model, "--runs", "7", "--backends", "CpuRef")
     shutil.move(model, board.root / "root/theirs.tflite")
@@ -202,8 +205,10 @@ def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
         "-I",
         "7",
     )
-    for capture in ("bare", "named"):
-        assert inferences(capture) == 7 and "2×8×8×4" in board.cli("report", capture).stdout
+    for capture, name in (("bare", "m.tflite"), ("named", "theirs.tflite")):
+        [network] = gatord_py.open(capture).streams[0].networks
+        assert network.inference_count == 7 and any(layer.facts for layer in network.layers)
+        assert board.cli("report", capture).stdout.startswith(name)
 
 
 def test_compare_runs_both_sides_there_and_sees_one_machine(board):

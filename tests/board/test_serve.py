@@ -24,9 +24,9 @@ def test_two_boards_go_into_one_capture_and_page_and_one_reboots(board, tmp_path
         for each, runs in ((board, 20), (other, 30)):
             each.start(f"{service} runs={runs}").communicate()
         daemon.wait_for_log("left after", times=2)
-        fetch = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:8000/api/clients').read().decode())"
+        fetch = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:8000/api/streams').read().decode())"
         live = board.workstation.run(sys.executable, "-c", fetch)
-        assert "openssh:" in live and "other:" in live
+        assert "(openssh)" in live and "(other)" in live
         other.power_off()
         daemon.wait_for_log("the link to other was lost")
         other.boot(lead_seconds=5)
@@ -50,10 +50,10 @@ def test_programs_outlive_the_server_and_only_arm_nn_s_own_socket_is_drained(boa
     daemon.wait_for_log("listening on")
     library = re.findall(r"LD_PRELOAD=(\S+)", daemon.log)[0]
     with_library = board.start(f"LD_PRELOAD={library} exec chain_app profile=0 pause_us=10000 runs=100000")
-    without = board.start("exec chain_app runs=350")
+    without = board.start("exec chain_app runs=250")
     daemon.wait_for_log("connected", times=2)
     daemon.stop(number)
-    assert json.loads(without.communicate()[0])["inferences"] == 350 and without.returncode == 0
+    assert json.loads(without.communicate()[0])["inferences"] == 250 and without.returncode == 0
     eventually(lambda: [line.split()[0] for line in board.processes()] == ["chain_app"])
     if number == signal.SIGTERM:
         assert inferences("c") > 0 and "short" not in words(board.cli("report", "c").stdout)

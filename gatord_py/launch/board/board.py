@@ -54,6 +54,13 @@ class Board:
         self.machine.learn(machine_facts.described(agent.system))
         self._libraries: dict[str, str] = {}
         self._scratch_folders = 0
+        self._folders = {agent.environment.get("PWD", ".")}  # known to exist
+
+    @property
+    def title(self) -> str:
+        """As a report names it. Two boards may have one host name, but not one address."""
+        host_name = printable(self.login.host_name)
+        return f"board {self.name}" if self.name.rpartition("@")[2] == host_name else f"board {host_name} ({self.name})"
 
     async def new_folder(self) -> str:
         """Only this user can enter it, and it goes when the agent ends."""
@@ -75,20 +82,22 @@ class Board:
         with file.open("wb") as copy:
             return not await run_script(self.agent, '[ -f "$1" ] && exec cat <"$1"', [path], take=copy.write)
 
-    async def is_folder(self, path: str) -> bool:
-        return not await run_script(self.agent, '[ -d "$1" ]', [path])
+    async def _is_folder(self, path: str) -> bool:
+        if path not in self._folders and not await run_script(self.agent, '[ -d "$1" ]', [path]):
+            self._folders.add(path)
+        return path in self._folders
 
     async def find_program(self, command: Command) -> Program:
         """Raises `UsageError` with the reason that the command could not start."""
         name, folder = command.words[0], command.folder or self.agent.environment.get("PWD", ".")
+        if not await self._is_folder(folder):
+            raise UsageError(printable(f"cannot run {name} on {self.name}: there is no folder {folder}"))
         folders = ["."] if "/" in name else search_path(environment_of(self.agent, command))
         paths = [posixpath.join(folder, each, name) for each in folders]
         for path, start in (await self.agent.read(paths, only_programs=True)).items():
             return Program(path, start)
         beside = posixpath.join(folder, name)
-        if not await self.is_folder(folder):
-            cause = f"there is no folder {folder}"
-        elif await self.agent.read([beside]):
+        if await self.agent.read([beside]):
             cause = (
                 "it is not executable, or is on a file system that is mounted noexec"
                 if "/" in name

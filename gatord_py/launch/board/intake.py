@@ -82,7 +82,7 @@ class BoardIntake:
             if server and await self._admits(client, stat):
                 near_end, servers_end = socket.socketpair()
                 far = FarClient(self._board.machine, watch, lambda: self._why_short(client))
-                server.adopt(servers_end, Peer(f"{self._board.name}:{client.pid}", far=far))
+                server.adopt(servers_end, Peer(self._board.title, far=far))
                 await client.join(near_end)
                 await client.parted.wait()
             elif client.manner is Manner.PACKETS:  # Arm NN would wait three seconds for this

@@ -108,7 +108,8 @@ def _why_not_private(link: Link, folder: str) -> str | None:
 
 def _why_not_runnable(link: Link, folder: str, file_name: str, data: bytes) -> str | None:
     enter, try_it = f"cd {shlex.quote(folder)} || exit", f"./{file_name} ready; echo $?"
-    if _ask(link, f"{enter}; {try_it}")[-1:] == [_READY_TO_RUN]:
+    # A folder from an earlier run may since have been mounted read-only.
+    if _ask(link, f"{enter}; true >writable && {{ {try_it}; }}")[-1:] == [_READY_TO_RUN]:
         return None
     pieces = (data[at : at + _BYTES_A_LINE] for at in range(0, len(data), _BYTES_A_LINE))
     escaped = ("".join(f"\\{byte:03o}" for byte in piece) for piece in pieces)
@@ -118,15 +119,15 @@ def _why_not_runnable(link: Link, folder: str, file_name: str, data: bytes) -> s
         f"{enter}; umask 022; draft=draft-$$\n"
         f"if {{ {write}:; }} >$draft && chmod 755 $draft && mv -f $draft {file_name}; then exit; fi\n"
         # Not every shell says why its printf failed.
-        "echo failed; echo | cat >>$draft; rm -f $draft",
+        "echo no agent was written; echo | cat >>$draft; rm -f $draft",
     )
     if complaints:
-        return why_not_written(complaints[-1] if complaints[-1] != "failed" else complaints[0])
+        return why_not_written(" ".join(complaints))
     others = f'for old in agent-*; do [ "$old" = {file_name} ] || rm -f "$old"; done'
     *said, status = _ask(link, f"{enter}; {others}; {try_it}") or [""]
     if status == _READY_TO_RUN:
         return None
-    _ask(link, f"{enter}; rm -f {file_name}; cd /; rmdir {shlex.quote(folder)}")
+    _ask(link, f"{enter}; rm -f {file_name} writable; cd /; rmdir {shlex.quote(folder)}")
     if said and re.search("Permission denied|not permitted", said[0]):
         return "programs may not run (it is mounted noexec)"
     return f"the agent does not run ({said[0] if said else f'status {status}'})"

@@ -12,7 +12,7 @@ from typing import IO
 from gatord_py import native
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import CaptureError
-from gatord_py.launch.board import perf
+from gatord_py.launch.board import family, perf
 from gatord_py.launch.board.agent import PATIENCE_SECONDS
 from gatord_py.launch.board.board import Board, Program
 from gatord_py.launch.board.intake import BoardIntake
@@ -35,6 +35,7 @@ from gatord_py.wire.agent_frames import Scope, StartFlags
 log = logging.getLogger("gatord_py")
 
 _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)  # which gives them to a whole job
+_DAEMON_POLL_SECONDS = 0.25
 FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP)
 
 
@@ -89,7 +90,7 @@ class BoardRun:
 
     def signalled(self, number: int) -> None:
         self.outcome.interrupted |= number in STOP_SIGNALS
-        self._had_sigint |= number == signal.SIGINT
+        self._had_sigint |= number == signal.SIGINT and not self._process.account
         if number == signal.SIGTSTP:
             self._suspension = asyncio.create_task(self._suspend())
         elif self._process.pid:
@@ -139,15 +140,26 @@ class BoardRun:
                 flags, size = flags | is_terminal, os.get_terminal_size(file)
         return flags, size
 
+    async def _outlast_command(self) -> None:
+        await self._agent.until(self._process.ended)
+        self._agent.check()
+        if self.outcome.preloaded and await signal_everything(self._agent, 0):
+            while not self.outcome.interrupted and (daemon := await family.forked_with_armnn(self._agent)):
+                log.info("the command left pid %d running; Ctrl-C stops recording", daemon)
+                while not self.outcome.interrupted and await family.is_running(self._agent, daemon):
+                    await asyncio.sleep(_DAEMON_POLL_SECONDS)
+
     async def _wait(self) -> None:
-        await self._agent.until(self._process.ended, seconds=self._options.max_duration)
+        try:
+            await asyncio.wait_for(self._outlast_command(), self._options.max_duration or None)
+        except asyncio.TimeoutError:
+            self.outcome.timed_out = True
         if self._perf:
             await self._perf.stop()
-        self._agent.check()
-        self.outcome.timed_out = not self._process.account
+        if self._process.account:
+            self.outcome.returncode = self._process.returncode
         if self.outcome.timed_out:
             return
-        self.outcome.returncode = self._process.returncode
         if self._had_sigint:  # a shell ends at once on Ctrl-C, while the application may still be finishing
             await all_have_ended(self._agent)
         await self._intake.settle()
