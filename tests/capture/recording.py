@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 from click.testing import CliRunner
 
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.cli.main import main
 from gatord_py.model import LIVE, Layer, Machine, Model, StreamInfo
@@ -66,6 +67,7 @@ class Client:
 
 @contextmanager
 def recording(path, retention=LIVE, manifest=None, **options):
+    manifest = manifest or Manifest()  # findings depend on the machine, which a bare stream does not name
     with CaptureWriter(path, manifest, if_exists="append", **options) as writer:
         yield (made := Recording(writer, retention))
         made.tick()
