@@ -78,7 +78,7 @@ class Capture:
         return Capture(cut(self.model, selection), manifest, self.bytes_of)
 
     def report(self, *, since: Time = None, until: Time = None, app: App = None, **options: Any) -> Report:
-        """The figures of `gatord-py report`. The other options are warmup, by, sort, top, network and layer."""
+        """The figures of `gatord-py report`. It also takes warmup, by, sort, top, network, layer and deadline."""
         part = self.select(since, until, app)
         return build_report(part.streams, part.manifest, Query(**options))
 
@@ -110,7 +110,7 @@ class Capture:
             limits = parse_budgets(limits) if isinstance(limits, dict) else read_budgets(limits)
         part = self.select(**window)
         report = build_report(part.streams, part.manifest, Query(warmup=warmup), per_stream=False)
-        return budgets.check(part.streams, report, limits, part.manifest.window)
+        return budgets.check(part.streams, report, limits, part.manifest.window, warmup)
 
     def executions(self, **window: Any) -> dict[str, NDArray[Any]]:
         """A row for each execution of a complete inference, as columns that pandas and Polars take."""

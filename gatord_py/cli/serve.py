@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatord_py.address import ARMNN_SOCKET, Address, TcpAddress, UnixAddress
-from gatord_py.cli import host_options, model_options, options, runtime, target_options
+from gatord_py.analysis.report.query import Query
+from gatord_py.cli import host_options, model_options, options, runtime, table_options, target_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 
@@ -62,7 +63,7 @@ class _Display:
     http: TcpAddress | None
     http_host: tuple[str, ...]
     max_duration: float | None
-    counters: bool  # the user named some
+    query: Query
 
 
 @click.command(cls=_FromEnvironment)
@@ -84,6 +85,7 @@ class _Display:
 @options.recording
 @host_options.host
 @model_options.model
+@table_options.deadline
 @click.option(
     "-f",
     "--file",
@@ -116,6 +118,7 @@ def serve(
     tags: Any,
     host: bool,
     model: tuple[Path, ...],
+    deadline: str | None,
     file: Path | None,
     **shown: Any,
 ) -> ExitStatus:
@@ -136,7 +139,7 @@ def serve(
     from gatord_py.views.logs import start_logging
     from gatord_py.views.output import output_in_background
 
-    display = _Display(**shown, counters=bool(counters))
+    display = _Display(**shown, query=Query(counters=bool(counters), deadline=deadline))
     start_logging(display.log_format)
     if file and (counters or timeline is not None):
         raise UsageError("with --file the server sends only what the file says: use SET, ENABLE or DISABLE there")
@@ -189,13 +192,12 @@ async def _serve(
 ) -> None:
     import asyncio
 
-    from gatord_py.analysis.report.query import Query
     from gatord_py.launch.lifetime import on_signals, unless_set, until
     from gatord_py.launch.model_serving import joining_models
     from gatord_py.views.departures import report_departures
 
     stop = asyncio.Event()
-    report_departures(server, Query(counters=display.counters), display.log_format == "json")
+    report_departures(server, display.query, display.log_format == "json")
     if display.echo:
         from gatord_py.views.echo import Echo
 
@@ -207,7 +209,9 @@ async def _serve(
 
             log.info(
                 "the live page is at %s",
-                await stack.enter_async_context(serving_http(server, display.http, display.http_host)),
+                await stack.enter_async_context(
+                    serving_http(server, display.http, display.http_host, display.query.deadline)
+                ),
             )
         # A full collection stops the reading threads too, so what start-up made is put out of its reach.
         gc.freeze()

@@ -11,8 +11,10 @@ from gatord_py.analysis.report.query import DEFAULT_FINDINGS, DEFAULT_TOP, GROUP
 from gatord_py.analysis.report.tables.columns import COLUMNS
 from gatord_py.cli import options
 
+deadline = click.option("--deadline", metavar="TIME", help="Count the frames that take longer than this, such as 33ms.")
 _OPTIONS = [
     options.warmup,
+    deadline,
     click.option("--by", type=click.Choice(list(GROUPINGS)), default="layer", help="What a row is."),
     click.option(
         "--sort",

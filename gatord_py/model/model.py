@@ -1,5 +1,7 @@
 """The shared model: every stream, and the budget that they share."""
 
+from collections.abc import Callable
+
 from gatord_py.model.machine import HERE, Machine
 from gatord_py.model.network import Network
 from gatord_py.model.process import Process
@@ -17,6 +19,7 @@ class Model:
         self.machines: dict[str, Machine] = {}  # by key
         self.streams_opened = 0
         self._forgotten_inferences = 0
+        self.before_trim: list[Callable[[], None]] = []  # for those that must see every inference
 
     @property
     def networks(self) -> list[Network]:
@@ -59,6 +62,8 @@ class Model:
 
     def trim(self) -> None:
         """Let old detail go, so that each network and stream keeps within its share."""
+        for watcher in self.before_trim:
+            watcher()
         for stream in self.streams:
             if stream.origin is None:
                 held = [each.inferences for each in (*stream.retired, *stream.networks) if len(each.inferences)]

@@ -14,17 +14,23 @@ from gatord_py.server import Connection, Disconnected, Server
 _BOUNDS = [*(str(ns / 1e9) for ns in LATENCY_BUCKETS_NS.tolist()), "+Inf"]
 
 
-def registry_for(server: Server) -> CollectorRegistry:
+def registry_for(server: Server, deadline_ns: int | None = None) -> CollectorRegistry:
     registry = CollectorRegistry(auto_describe=False)
-    registry.register(_ServerCollector(server))
+    registry.register(_ServerCollector(server, deadline_ns))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _ServerCollector(Collector):
-    def __init__(self, server: Server) -> None:
-        self._server, self._totals = server, RunningTotals()
+    def __init__(self, server: Server, deadline_ns: int | None) -> None:
+        self._server, self._totals = server, RunningTotals(deadline_ns)
+        if deadline_ns:
+            server.model.before_trim.append(self._count_misses)
         server.on(Disconnected, self._departed)
+
+    def _count_misses(self) -> None:
+        for connection in self._server.connections:
+            self._totals.count_misses(connection.stream)
 
     async def _departed(self, connection: Connection, _: Disconnected) -> None:
         self._totals.update(connection.stream)
@@ -44,7 +50,12 @@ class _ServerCollector(Collector):
         layers = CounterMetricFamily(
             "gatord_layer_seconds", "Time in each layer.", labels=[*labels, "layer", "index", "backend"]
         )
+        missed = CounterMetricFamily(
+            "gatord_deadline_misses", "Inferences that took longer than --deadline.", labels=labels
+        )
         for key, network in self._totals.networks.items():
+            if self._totals.deadline_ns:
+                missed.add_metric(key, network.missed)
             latency.add_metric(
                 key, list(zip(_BOUNDS, np.cumsum(network.buckets).tolist(), strict=True)), network.latency_ns / 1e9
             )
@@ -55,7 +66,7 @@ class _ServerCollector(Collector):
         )
         for kind, count in self._totals.loss.items():
             lost.add_metric([kind], count)
-        yield from (latency, layers, lost)
+        yield from (latency, layers, missed, lost)
 
     def _counters(self) -> Iterator[Metric]:
         labels = ["program", "category", "name", "core"]

@@ -91,6 +91,8 @@ def summary_lines(network: NetworkReport) -> list[str]:
     figures = ", ".join(f"{key} {compact(getattr(stats, f'{key}_ns'))}" for key in keys)
     lines.append(f"Latency: {figures if stats.count > 1 else compact(stats.median_ns)}")
     lines.append(_count(network, noun) + _left_out(network, noun))
+    if network.deadline and not network.deadline.missed:
+        lines.append(f"No {noun} missed the deadline of {format_duration(network.deadline.deadline_ns)}.")
     if network.run_spread is not None:
         least, greatest = (format_duration(pick(network.run_medians_ns)) for pick in (min, max))
         lines.append(f"Run to run, the median goes from {least} to {greatest}: a spread of {network.run_spread:.1%}.")

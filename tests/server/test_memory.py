@@ -51,7 +51,7 @@ async def test_a_stream_that_was_let_go_is_freed(names, no_collector):
     async with Server(socket=(name := socket_name()), output="capture", retention=retention) as server:
         report_departures(server, Query(), as_json=False)
         await visit(server, name, *map(recorded, names))
-        LivePage(server.model).answer(None, None, Manifest(), is_recording=True)
+        LivePage(server.model, Query()).answer(None, None, Manifest(), is_recording=True)
         held = [weakref.ref(each) for each in (*server.model.streams, *server.model.networks)]
         await visit(server, name, *(synthetic.metadata(pid) for pid in (1, 2, 3)))
     assert held and [type(each()).__name__ for each in held if each()] == []

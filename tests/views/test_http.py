@@ -122,3 +122,11 @@ def test_the_report_takes_a_window(serve, recording):
             get(port, f"/api/report?{parameters}")
         with caught.value:
             assert caught.value.code == 400 and complaint in caught.value.read().decode()
+
+
+def test_a_deadline_is_counted_in_the_metrics_the_api_and_the_page(serve):
+    serve("--socket", name := socket_name(), "--http", port := free_port(), "--deadline", "1us")
+    play(name, recorded("resnet-20.08"))
+    assert [each.value for each in samples(port) if each.name == "gatord_deadline_misses_total"] == [12]
+    assert json.loads(get(port, "/api/report?warmup=0"))["networks"][0]["deadline"]["missed"] == 12
+    assert json.loads(get(port, "/api/page"))["captures"][0]["subjects"][0]["deadline"] == 1000

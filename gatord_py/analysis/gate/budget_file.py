@@ -21,15 +21,16 @@ else:
     import tomli as tomllib
 
 _TIMES = ("min", "median", "p90", "p99", "max", "mean", "total")
+_OF_A_DEADLINE: dict[str, Unit] = {"missed": "share", "missed_streak": "count"}
 # For each kind of rule, what it can limit, and the unit of that.
 STATISTICS: dict[str, dict[str, Unit]] = {
-    "network": {**dict.fromkeys((*_TIMES, "first"), "time"), "count": "count", "throughput": "rate"},
+    "network": {**dict.fromkeys((*_TIMES, "first"), "time"), "count": "count", "throughput": "rate", **_OF_A_DEADLINE},
     "layer": {key: column.unit for key, column in FIGURES.items()},
     "counter": dict.fromkeys(("total", "min", "mean", "max", "last", "samples"), "count"),
     "process": {"peak_memory": "bytes", "first_result": "time"},
 }
 _SELECTORS = {
-    "network": ("number", "frame"),
+    "network": ("number", "frame", "deadline"),
     "layer": ("match", "network"),
     "counter": ("match", "core"),
     "process": (),
@@ -55,6 +56,7 @@ class Rule:
     frame: int | None = None
     model: str | None = None  # a name or a glob, as each tag's value is
     tags: Sequence[tuple[str, str]] = ()
+    deadline_ns: int | None = None
 
 
 @frozen
@@ -121,6 +123,12 @@ def _rule(kind: str, table: object) -> Rule:
     if "match" in _SELECTORS[kind] and not isinstance(table.get("match"), str):
         raise UsageError('it needs a name or a glob, such as match = "Conv2D*"')
     limits = [_limit(kind, key, value) for key, value in table.items() if key in STATISTICS[kind]]
+    deadline = _deadline(table["deadline"]) if "deadline" in table else None
+    of_deadline = [limit.statistic for limit in limits if limit.statistic in _OF_A_DEADLINE]
+    if of_deadline and deadline is None:
+        raise UsageError(f'{of_deadline[0]} needs a deadline beside it, such as deadline = "33ms"')
+    if deadline is not None and not of_deadline:
+        limits.append(Limit("missed", 0, at_least=False, unit="share"))
     if not limits:
         raise UsageError(f"it sets no limit; choose from {', '.join(STATISTICS[kind])}")
     network = _whole(table, "number" if kind == "network" else "network")
@@ -130,7 +138,16 @@ def _rule(kind: str, table: object) -> Rule:
     # A capture keeps only the file's name.
     name = model and re.split(r"[/\\]", model.strip())[-1]
     core, frame = _whole(table, "core"), _whole(table, "frame")
-    return Rule(kind, limits, table.get("match", "*"), network, core, frame, name, _tags(table.get("tag", [])))
+    return Rule(
+        kind, limits, table.get("match", "*"), network, core, frame, name, _tags(table.get("tag", [])), deadline
+    )
+
+
+def _deadline(written: object) -> int:
+    try:
+        return parse_duration(str(written))
+    except UsageError as error:
+        raise UsageError(f"deadline: {error}") from error
 
 
 def _tags(written: object) -> list[tuple[str, str]]:

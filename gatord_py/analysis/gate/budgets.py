@@ -10,10 +10,13 @@ from gatord_py.analysis.gate.budget_file import Budgets, Limit, Rule
 from gatord_py.analysis.gate.budget_scope import Scope, is_for, scope_words, unused_rules
 from gatord_py.analysis.gate.data_quality import flaws, too_lossy, unattributed
 from gatord_py.analysis.report.build import SCHEMA, JsonResult, Report
+from gatord_py.analysis.report.figures.groups import groups_of
+from gatord_py.analysis.report.figures.misses import misses_of
 from gatord_py.analysis.report.figures.stats import median
-from gatord_py.analysis.report.frames.cycles import title_of
+from gatord_py.analysis.report.frames.cycles import Frame, frames_of, title_of
 from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first_result
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
+from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.columns import FIGURES
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.errors import ExitStatus, UsageError
@@ -52,7 +55,9 @@ class Check(JsonResult):
         return ExitStatus.NO_DATA if self.reasons else ExitStatus.FAILED if self.broken else ExitStatus.OK
 
 
-def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: str | None = None) -> Check:
+def check(
+    streams: Sequence[Stream], report: Report, budgets: Budgets, window: str | None = None, warmup: int = 1
+) -> Check:
     notes = flaws(streams, "The capture")
     networks = holders_of_layers(report)
     only_counters = all(rule.kind == "counter" for rule in budgets.rules) and not budgets.forbidden_backends
@@ -75,6 +80,9 @@ def check(streams: Sequence[Stream], report: Report, budgets: Budgets, window: s
         notes.append(f"The rules for {', and for '.join(unused)} are not for this capture.")
     for rule in filter(scope.is_in, budgets.rules):
         subjects = list(_SUBJECTS[rule.kind](rule, report, streams))
+        if rule.deadline_ns is not None:
+            misses = _misses(streams, rule.deadline_ns, warmup)
+            subjects = [(title, figures | misses[title]) for title, figures in subjects]
         for limit in rule.limits:
             for subject, figures in subjects:
                 if (value := figures[limit.statistic]) is None:
@@ -176,6 +184,17 @@ def _networks(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
             title,
             _figures(network.inferences) | {"first": network.first_inference_ns, "throughput": network.throughput},
         )
+
+
+def _misses(streams: Sequence[Stream], deadline_ns: int, warmup: int) -> dict[str, dict[str, float | None]]:
+    """By the title of each network and frame."""
+    groups = groups_of(streams, Query(warmup=warmup))
+    figures: dict[str, dict[str, float | None]] = {}
+    for group in (*groups, *frames_of(groups)):
+        misses = misses_of(group, deadline_ns)
+        title = title_of(group.number, is_frame=isinstance(group, Frame))
+        figures[title] = {"missed": misses.share, "missed_streak": misses.longest_streak}
+    return figures
 
 
 def names_layer(pattern: str, row: Row) -> bool:

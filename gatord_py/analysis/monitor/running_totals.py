@@ -31,6 +31,7 @@ class NetworkTotals:
     layers: dict[int, LayerKey]  # by slot of `Network.totals`
     buckets: Ints = field(default_factory=lambda: np.zeros(len(LATENCY_BUCKETS_NS) + 1, np.int64))
     latency_ns: int = 0
+    missed: int = 0  # the deadline
     layer_ns: Counter[LayerKey] = field(default_factory=Counter)
 
 
@@ -40,13 +41,16 @@ class _Counted:
 
     key: tuple[str, str]
     buckets: Ints | int = 0
+    missed: int = 0
     totals: dict[int, int] = field(default_factory=dict)
 
 
 class RunningTotals:
     """Keyed by program and graph, never by pid, so that a restarted client continues its series."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline_ns: int | None = None) -> None:
+        self.deadline_ns = deadline_ns
+        self._misses: WeakKeyDictionary[Network, tuple[int, int]] = WeakKeyDictionary()  # inferences seen, and missed
         self.networks: OrderedDict[tuple[str, str], NetworkTotals] = OrderedDict()
         # By (program, category, name, core, whether absolute): the total, or the latest level.
         self.counters: OrderedDict[tuple[str, str, str, str, bool], float] = OrderedDict()
@@ -54,7 +58,16 @@ class RunningTotals:
         self._counted: WeakKeyDictionary[Network, _Counted] = WeakKeyDictionary()
         self._stream_totals: WeakKeyDictionary[Stream, dict[object, float]] = WeakKeyDictionary()
 
+    def count_misses(self, stream: Stream) -> None:
+        """This reads each inference's own row, so it must be called before the model lets rows go."""
+        for network in stream.networks if self.deadline_ns else ():
+            seen, missed = self._misses.get(network, (0, 0))
+            if seen < network.inference_count:
+                fresh = network.inferences["duration"][max(seen - network.inferences.dropped, 0) :]
+                self._misses[network] = network.inference_count, missed + int((fresh > self.deadline_ns).sum())
+
     def update(self, stream: Stream) -> None:
+        self.count_misses(stream)
         program = _label(stream.metadata.process_name if stream.metadata else "")
         for network in stream.networks:
             if network.inference_count:
@@ -85,6 +98,8 @@ class RunningTotals:
         _touch(self.networks, counted.key, running, MOST_NETWORKS)
         running.buckets += network.latency_buckets - counted.buckets
         counted.buckets = network.latency_buckets.copy()
+        _, missed = self._misses.get(network, (0, 0))
+        running.missed, counted.missed = running.missed + missed - counted.missed, missed
         for slot in range(LAYER_SLOT + len(network.layers)):
             total = network.exact(slot)[1]
             added, counted.totals[slot] = total - counted.totals.get(slot, 0), total

@@ -9,6 +9,7 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.core_time import ThreadUsage, layer_core_times, thread_usage
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.figures.misses import Misses, misses_of
 from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject
 from gatord_py.analysis.report.findings import findings
@@ -52,6 +53,7 @@ class NetworkReport:
     run_medians_ns: list[float]
     run_spread: float | None
     thread: ThreadUsage | None  # only with the preloaded library
+    deadline: Misses | None
     layers: list[Row]
     between_layers: Row
     unattributed: Row
@@ -138,6 +140,7 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         run_medians_ns=run_medians,
         run_spread=run_spread(run_medians),
         thread=thread_usage(group),
+        deadline=misses_of(group, query.deadline_ns) if query.deadline_ns else None,
         layers=accumulated(arranged(wanted, query.sort or "order", query.top or 0)),
         between_layers=between,
         unattributed=unattributed,

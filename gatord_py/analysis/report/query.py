@@ -7,6 +7,7 @@ from gatord_py.analysis.report.tables.columns import FIGURES, Column, named
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.text import nearest
+from gatord_py.units import parse_duration
 
 if TYPE_CHECKING:
     from gatord_py.naming.layer_names import LayerName
@@ -38,14 +39,21 @@ class Query:
     counters: bool = False  # show every counter, even those that add nothing to the timeline
     fold_constants: bool = True  # into one row of the table, unless `layer` picks the layers
     findings: int = DEFAULT_FINDINGS  # how many people are shown; 0 is all
+    deadline: str | None = None  # such as "33ms"; the inferences that took longer are counted
 
     def __post_init__(self) -> None:
         for name, value, choices in (("by", self.by, GROUPINGS), ("sort", self.sort or "share", SORT_KEYS)):
             if value not in choices:
                 raise UsageError(f"{name} cannot be {value!r}{nearest(value, choices)}")
         self.chosen_columns  # noqa: B018  (refuses a misspelt one)
+        if self.deadline_ns == 0:
+            raise UsageError("the deadline must be more than 0")
         if min(self.warmup, self.top or 0, self.findings) < 0:
             raise UsageError("warmup, top and findings cannot be negative")
+
+    @property
+    def deadline_ns(self) -> int | None:
+        return None if self.deadline is None else parse_duration(self.deadline)
 
     @property
     def patterns(self) -> Sequence[str]:

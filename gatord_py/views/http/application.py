@@ -36,11 +36,12 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X
 
 
 class _Site:
-    def __init__(self, server: Server, address: TcpAddress, hosts: Iterable[str]) -> None:
-        self._server = server
-        self._registry = registry_for(server)
+    def __init__(self, server: Server, address: TcpAddress, hosts: Iterable[str], deadline: str | None) -> None:
+        self._server, self._deadline = server, deadline
+        query = Query(deadline=deadline)
+        self._registry = registry_for(server, query.deadline_ns)
         self._page = page.render(None).encode()
-        self._live, self._disk = LivePage(server.model), DiskReader()
+        self._live, self._disk = LivePage(server.model, query), DiskReader()
         self._public = not _is_loopback(address.host)
         own = (socket.gethostname(),) if self._public else ()
         self._hosts = {host.casefold() for host in ("localhost", address.host, *own, *hosts)}
@@ -108,7 +109,8 @@ class _Site:
         return web.json_response(text=text)
 
     async def _recorded_page(self, request: web.Request) -> web.Response:
-        question = Question(self._capture_path, _window(request), {}, for_page=True, client=request.query.get("client"))
+        options, client = {"deadline": self._deadline}, request.query.get("client")
+        question = Question(self._capture_path, _window(request), options, for_page=True, client=client)
         return web.json_response(body=await self._disk.answer(question))
 
     async def _stretch(self, request: web.Request) -> web.Response:
@@ -129,6 +131,7 @@ class _Site:
     async def _report(self, request: web.Request) -> web.Response:
         asked, window, model = request.query, _window(request), self._server.model
         options: dict[str, Any] = {"warmup": _whole_number(request, "warmup", 1), "by": asked.get("by", "layer")}
+        options["deadline"] = asked.get("deadline", self._deadline)
         query, chosen = Query(**options), None
         if "stream" in asked:
             chosen = next((stream for stream in model.streams if str(stream.id) == asked["stream"]), None)
@@ -189,10 +192,12 @@ def _is_loopback(host: str) -> bool:
 
 
 @asynccontextmanager
-async def serving_http(server: Server, address: TcpAddress, hosts: Iterable[str] = ()) -> AsyncIterator[str]:
+async def serving_http(
+    server: Server, address: TcpAddress, hosts: Iterable[str] = (), deadline: str | None = None
+) -> AsyncIterator[str]:
     """Yields the page's URL."""
     connections = HttpConnections()
-    application = _Site(server, address, hosts).application(connections)
+    application = _Site(server, address, hosts, deadline).application(connections)
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     with Listener.bind(address) as listener:
         await runner.setup()

@@ -79,7 +79,7 @@ def _page_of_client(question: Question, key: ClientKey) -> dict[str, Any]:
         raise UsageError(f"the capture on disk has nothing of that client{' at that time' if question.window else ''}")
     stream = replace(stream, id=key.id)  # the page knows its networks and inferences by that
     executions = EXECUTIONS if question.axis_zero is None else LIVE_EXECUTIONS
-    view = CaptureView([stream], capture.manifest, Query())
+    view = CaptureView([stream], capture.manifest, Query(**question.query))
     return {"captures": [view.data(client_title(stream), executions, axis_zero=question.axis_zero)], "is_whole": True}
 
 

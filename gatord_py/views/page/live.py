@@ -32,8 +32,8 @@ class _Answer(NamedTuple):
 
 
 class LivePage:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, query: Query) -> None:
+        self._model, self._query = model, query
         self._identity = secrets.token_hex(8)  # by which the page notices a restart
         self._answers: dict[Stream | None, _Answer] = {}
 
@@ -65,7 +65,7 @@ class LivePage:
         captures, advice = [], "The client that you chose has gone, and has since left the server's memory."
         if chosen:
             neighbours = [each for each in streams if each is not chosen and not each.closed][:_MOST_NEIGHBOURS]
-            view = CaptureView([as_received(chosen)], manifest, Query())
+            view = CaptureView([as_received(chosen)], manifest, self._query)
             captures = [view.data(client_title(chosen), LIVE_EXECUTIONS, neighbours=neighbours)]
             advice = captures[0]["advice"]
             if not advice and all(stream.closed for stream in streams):

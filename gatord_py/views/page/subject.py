@@ -59,6 +59,7 @@ def subject_view(
             {"text": each.text, "layers": list(each.layers[:1]), "is_first": each in first} for each in report.findings
         ],
         "notes": report.notes,
+        "deadline": query.deadline_ns,
         **_tables(group, report, query),
         "layers": _layers(group, report),
         "order": group.order,

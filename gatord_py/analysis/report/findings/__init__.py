@@ -7,6 +7,7 @@ from gatord_py.analysis.report.finding import Finding, Subject
 from gatord_py.analysis.report.findings import (
     backends,
     builtin_profiler,
+    deadline,
     gpu,
     hotspots,
     model_delegate,
@@ -31,6 +32,7 @@ _OF_THE_SETUP: list[Finder] = [
 ]
 FINDERS: list[Finder] = [
     *_OF_THE_SETUP,
+    deadline.find,
     outside.find,
     gpu.find,
     hotspots.find,

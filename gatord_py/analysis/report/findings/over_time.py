@@ -1,29 +1,19 @@
 """How latency varies through a run: warm-up, a step or a drift, two speeds, and a tail."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures import trends
 from gatord_py.analysis.report.figures.groups import Load, origin_of
-from gatord_py.analysis.report.figures.stats import Stats, median, sorted_groups
-from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
-from gatord_py.analysis.report.machine.causes import cause_of
-from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED
+from gatord_py.analysis.report.figures.stats import Stats, median
+from gatord_py.analysis.report.finding import Finding, Subject, percent
+from gatord_py.analysis.report.findings.reasons import inference_number, with_reason
 from gatord_py.model.tables import Ints
 from gatord_py.text import plural
 from gatord_py.units import format_duration
-
-_SAMPLED_EXECUTIONS = 100_000
-_BLAMED_PART = 0.05
-_NOT_LAYERS = {
-    "between": (BETWEEN, "the time between layers"),
-    "unattributed": (UNATTRIBUTED, "unattributed time"),
-    "outside": (OUTSIDE, "the time outside Arm NN"),
-}
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -78,14 +68,10 @@ def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
         # What is slow because of a shift is not also a tail.
         levels = [range(len(load))[level] for level in (shifts[0].before, *(each.after for each in shifts))]
         longest = max(levels, key=len)
-        where = f" from {_number(load, longest[0]):,} to {_number(load, longest[-1]):,}"
+        where = f" from {inference_number(load, longest[0]):,} to {inference_number(load, longest[-1]):,}"
         load = load.narrowed(longest.start, longest.stop)
     if (slowest := trends.slowest_percent(load.inferences("duration"))) is not None:
         yield _tail(subject, load, slowest, where)
-
-
-def _number(load: Load, row: int) -> int:
-    return load.earlier + load.first + row + 1
 
 
 def _into_the_run(load: Load, row: int) -> int:
@@ -100,14 +86,14 @@ def _two_speeds(subject: Subject, load: Load, is_slow: NDArray[np.bool_]) -> Fin
         f"{percent(share)} take about {format_duration(slow)}."
     )
     if share <= 0.5 and (stretch := trends.one_stretch(is_slow)):
-        first, last = _number(load, stretch[0]), _number(load, stretch[-1])
+        first, last = inference_number(load, stretch[0]), inference_number(load, stretch[-1])
         text += (
             f" The slower ones are one stretch, from {subject.noun} {first:,} to {last:,}, beginning "
             f"{format_duration(_into_the_run(load, stretch[0]))} into the run."
         )
     evidence = {"fast_ns": fast, "slow_ns": slow, "slow_share": share, "change": slow / max(fast, 1) - 1}
     finding = Finding("two_speeds", text, evidence)
-    return _with_reason(subject, load, finding, np.flatnonzero(is_slow), np.flatnonzero(~is_slow), slow - fast)
+    return with_reason(subject, load, finding, np.flatnonzero(is_slow), np.flatnonzero(~is_slow), slow - fast)
 
 
 def _shifts(subject: Subject, load: Load, shifts: list[trends.Shift]) -> Finding:
@@ -115,7 +101,7 @@ def _shifts(subject: Subject, load: Load, shifts: list[trends.Shift]) -> Finding
     rows, latencies = np.arange(len(load)), load.inferences("duration")
     levels = [(median(latencies[each.before]), median(latencies[each.after]), each) for each in shifts]
     (before, after, shift), *others = sorted(levels, key=lambda each: -abs(each[1] - each[0]))
-    began_ns, number = _into_the_run(load, shift.began), _number(load, shift.began)
+    began_ns, number = _into_the_run(load, shift.began), inference_number(load, shift.began)
     change = after / max(before, 1) - 1
     text = (
         f"Latency {'drifted' if shift.gradual else 'stepped'} from {format_duration(before)} to "
@@ -124,10 +110,10 @@ def _shifts(subject: Subject, load: Load, shifts: list[trends.Shift]) -> Finding
     )
     evidence = {"before_ns": before, "after_ns": after, "change": change, "inference": number, "at_ns": began_ns}
     finding = Finding("drift" if shift.gradual else "step", text, evidence | {"stream": load.stream.id})
-    finding = _with_reason(subject, load, finding, rows[shift.after], rows[shift.before], after - before)
+    finding = with_reason(subject, load, finding, rows[shift.after], rows[shift.before], after - before)
     also = "".join(
         f" It also stepped from {format_duration(old)} to {format_duration(new)} at {subject.noun} "
-        f"{_number(load, other.began):,}."
+        f"{inference_number(load, other.began):,}."
         for old, new, other in others
     )
     return replace(finding, text=finding.text + also)
@@ -150,48 +136,4 @@ def _tail(subject: Subject, load: Load, slowest: Ints, where: str) -> Finding:
     evidence = {"median_ns": usual, "slowest_ns": mean, "change": mean / max(usual, 1) - 1, "inferences": slow.count}
     others = np.delete(np.arange(len(load)), slowest)
     # Each slow inference may have its spike in a different layer, which medians would miss.
-    return _with_reason(subject, load, Finding("tail", text, evidence), np.sort(slowest), others, mean - usual, np.mean)
-
-
-def _with_reason(
-    subject: Subject,
-    load: Load,
-    finding: Finding,
-    changed: Ints,
-    usual: Ints,
-    gap: float,
-    average: Callable[[Ints], Any] = median,
-) -> Finding:
-    """Say why the `changed` inferences take `gap` longer than the `usual` ones: the machine, or else which layers."""
-    slower = len(changed) if gap > 0 else len(usual)
-    finding = replace(finding, evidence=finding.evidence | {"at_stake_ns": abs(gap) * slower / len(load)})
-    if cause := cause_of(load, changed, usual) if gap > 0 else cause_of(load, usual, changed):
-        evidence = finding.evidence | {"layers": [], "cause": cause.kind}
-        return replace(finding, text=f"{finding.text} {cause.text}", evidence=evidence)
-
-    others = [name for name in _NOT_LAYERS if name != "outside" or subject.outside]
-    names = [(name.raw, name.readable) for name in subject.names] + [_NOT_LAYERS[name] for name in others]
-    changes = _times(load, changed, others, average) - _times(load, usual, others, median)
-    parts = changes / (gap or 1)
-    blamed = [index for index in np.argsort(-parts).tolist() if parts[index] >= _BLAMED_PART]
-    figures = [(names[index][1], ("+" if gap > 0 else "") + format_duration(changes[index])) for index in blamed]
-    layers = [{"name": names[index][0], "change_ns": float(changes[index])} for index in blamed]
-    return replace(
-        finding,
-        text=f"{finding.text} The difference is {f'greatest in {listed(figures)}' if blamed else 'spread evenly'}.",
-        evidence=finding.evidence | {"layers": layers},
-        layers=[index for index in blamed if index < len(subject.names)],
-    )
-
-
-def _times(load: Load, inferences: Ints, others: list[str], average: Callable[[Ints], Any]) -> NDArray[np.float64]:
-    """The average time in one of these inferences of each layer, and then of each of the other columns."""
-    most = max(_SAMPLED_EXECUTIONS // max(len(load.network.layers), 1), 1)
-    if len(inferences) > most:
-        # A few unbroken stretches, since a long capture is read from disk in blocks.
-        stretches = np.array_split(inferences, 8)
-        inferences = np.concatenate([each[: -(-most // len(stretches))] for each in stretches])
-    rows, executions = load.execution_rows(inferences), load.network.executions
-    times = sorted_groups([(executions["layer"][rows], executions["duration"][rows])], len(load.network.layers))
-    times += [load.inferences(name)[inferences] for name in others]
-    return np.array([average(each) * len(each) / len(inferences) if len(each) else 0.0 for each in times])
+    return with_reason(subject, load, Finding("tail", text, evidence), np.sort(slowest), others, mean - usual, np.mean)

@@ -5,8 +5,8 @@ const LATENCY_HEIGHT = 220;
 
 const timeAxisTitle = (capture) => `Time since the start${capture.started ? `, at ${capture.started}` : ""}`;
 
-function latencyScale(inferences) {
-  const [least, greatest] = extent(inferences.map((each) => each.duration));
+function latencyScale(inferences, deadline) {
+  const [least, greatest] = extent([...inferences.map((each) => each.duration), ...(deadline ? [deadline] : [])]);
   if (needsLogScale([least, greatest]))
     return logTimeScale([Math.max(least, 1) / 1.3, greatest * 1.3], LATENCY_HEIGHT, 7);
   return timeScale([0, greatest * 1.08 + 1], LATENCY_HEIGHT, 5);
@@ -21,11 +21,18 @@ function latencyTip(capture, subject, inference) {
   return lines.filter(Boolean).join("\n");
 }
 
+function deadlineLine(deadline, x, y) {
+  if (!deadline) return false;
+  const level = y.pixels - y.at(deadline);
+  const label = svg("text", { x: x.pixels - 4, y: level - 4 }, `deadline, ${duration(deadline)}`);
+  return svg("g", { class: "deadline" }, svg("path", { d: `M0 ${level}H${x.pixels}` }), label);
+}
+
 /** `runs` are the ids of the streams, in the order of their colours. */
 function latencyRow(capture, subject, inferences, runs, x) {
   const opened = openedInference(subject);
   const inSight = inferences.filter((each) => each.at >= x.from && each.at <= x.to).sort((a, b) => a.at - b.at);
-  const y = latencyScale(inSight.length ? inSight : [opened]);
+  const y = latencyScale(inSight.length ? inSight : [opened], subject.deadline);
   const centre = (each) => ({ cx: x.at(each.at), cy: y.pixels - y.at(each.duration) });
 
   const radius = inSight.length > 300 ? 2 : 3.5;
@@ -45,7 +52,7 @@ function latencyRow(capture, subject, inferences, runs, x) {
     const tip = () => latencyTip(capture, subject, each);
     return { key: each.key, left: cx, right: cx, top: cy, bottom: cy, tip, choose: () => openInference(each) };
   });
-  return { isLog: y.isLog, row: chartRow({ x, y, name: "Latency", shapes: [points, marker], marks }) };
+  return { isLog: y.isLog, row: chartRow({ x, y, name: "Latency", shapes: [deadlineLine(subject.deadline, x, y), points, marker], marks }) };
 }
 
 function runsLegend(capture, inferences, runs, x) {

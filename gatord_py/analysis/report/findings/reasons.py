@@ -1,0 +1,72 @@
+"""Why some inferences took longer than others: the machine, or else which layers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatord_py.analysis.report.figures.groups import Load
+from gatord_py.analysis.report.figures.stats import median, sorted_groups
+from gatord_py.analysis.report.finding import Finding, Subject, listed
+from gatord_py.analysis.report.machine.causes import cause_of
+from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED
+from gatord_py.model.tables import Ints
+from gatord_py.units import format_duration
+
+_SAMPLED_EXECUTIONS = 100_000
+_BLAMED_PART = 0.05
+_NOT_LAYERS = {
+    "between": (BETWEEN, "the time between layers"),
+    "unattributed": (UNATTRIBUTED, "unattributed time"),
+    "outside": (OUTSIDE, "the time outside Arm NN"),
+}
+
+
+def inference_number(load: Load, row: int) -> int:
+    return load.earlier + load.first + row + 1
+
+
+def with_reason(
+    subject: Subject,
+    load: Load,
+    finding: Finding,
+    changed: Ints,
+    usual: Ints,
+    gap: float,
+    average: Callable[[Ints], Any] = median,
+) -> Finding:
+    """Say why the `changed` inferences take `gap` longer than the `usual` ones: the machine, or else which layers."""
+    slower = len(changed) if gap > 0 else len(usual)
+    finding = replace(finding, evidence=finding.evidence | {"at_stake_ns": abs(gap) * slower / len(load)})
+    if cause := cause_of(load, changed, usual) if gap > 0 else cause_of(load, usual, changed):
+        evidence = finding.evidence | {"layers": [], "cause": cause.kind}
+        return replace(finding, text=f"{finding.text} {cause.text}", evidence=evidence)
+
+    others = [name for name in _NOT_LAYERS if name != "outside" or subject.outside]
+    names = [(name.raw, name.readable) for name in subject.names] + [_NOT_LAYERS[name] for name in others]
+    changes = _times(load, changed, others, average) - _times(load, usual, others, median)
+    parts = changes / (gap or 1)
+    blamed = [index for index in np.argsort(-parts).tolist() if parts[index] >= _BLAMED_PART]
+    figures = [(names[index][1], ("+" if gap > 0 else "") + format_duration(changes[index])) for index in blamed]
+    layers = [{"name": names[index][0], "change_ns": float(changes[index])} for index in blamed]
+    return replace(
+        finding,
+        text=f"{finding.text} The difference is {f'greatest in {listed(figures)}' if blamed else 'spread evenly'}.",
+        evidence=finding.evidence | {"layers": layers},
+        layers=[index for index in blamed if index < len(subject.names)],
+    )
+
+
+def _times(load: Load, inferences: Ints, others: list[str], average: Callable[[Ints], Any]) -> NDArray[np.float64]:
+    """The average time in one of these inferences of each layer, and then of each of the other columns."""
+    most = max(_SAMPLED_EXECUTIONS // max(len(load.network.layers), 1), 1)
+    if len(inferences) > most:
+        # A few unbroken stretches, since a long capture is read from disk in blocks.
+        stretches = np.array_split(inferences, 8)
+        inferences = np.concatenate([each[: -(-most // len(stretches))] for each in stretches])
+    rows, executions = load.execution_rows(inferences), load.network.executions
+    times = sorted_groups([(executions["layer"][rows], executions["duration"][rows])], len(load.network.layers))
+    times += [load.inferences(name)[inferences] for name in others]
+    return np.array([average(each) * len(each) / len(inferences) if len(each) else 0.0 for each in times])
