@@ -5,6 +5,7 @@ import json
 import pytest
 
 import gatord_py
+from tests.measured import GPU_KERNEL, MeasuredClient
 from tests.support import DATA
 
 GPU = DATA / "gpu"
@@ -38,3 +39,13 @@ def test_with_kernels_the_queue_is_not_called_instrumentation():
 def test_a_profile_without_timers_is_not_asked_for_again():
     _, findings = reported("whole-no-timers", kernels=True)
     assert "--kernels" not in findings["gpu_enqueue"].text and "gpu_timers_off" in findings
+
+
+def test_inferences_that_ended_before_the_gpu_did_are_counted(tmp_path):
+    client = MeasuredClient()
+    loaded = client.load(["in", "Conv2D:0:0", "out"], ["GpuAcc"] * 3)
+    for number in range(10):
+        client.measure(loaded, [100, 30, 5000], [] if number in (4, 7) else [(GPU_KERNEL, 1, "gemm", 150, 4800)])
+    (tmp_path / "stream.bin").write_bytes(bytes(client))
+    (network,) = gatord_py.open(tmp_path / "stream.bin").report().networks
+    assert [each.evidence for each in network.findings if each.kind == "gpu_untimed"] == [{"inferences": 2}]
