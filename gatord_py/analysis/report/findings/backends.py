@@ -25,7 +25,8 @@ def find(subject: Subject) -> Iterator[Finding]:
             "reference_backend",
             f"Every layer{'' if len(working) == everywhere else ' that Arm NN took'} ran on {REFERENCE_BACKEND}. "
             "That is Arm NN's reference backend, which is not optimised. "
-            f"On an Arm machine, put CpuAcc or {GPU_BACKEND} first in the list of backends.",
+            f"On an Arm machine, put CpuAcc or {GPU_BACKEND} first in the list of backends (--backends); "
+            "`gatord-py tune` finds the fastest.",
             {"backend": REFERENCE_BACKEND, "share": sum(row.share for row in working)},
         )
     yield from _fallback(working)

@@ -39,7 +39,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         text = (
             f"The GPU's kernels take only {share_of(on_gpu)} of the time. Inputs, outputs and copies take "
             f"{share_of(waiting)}, waiting for it to take or give a tensor: {by_share(waiting)}. Work that is being "
-            f"enqueued or stands in its queue takes {percent(queue)}. With so little for a GPU to do, try CpuAcc."
+            f"enqueued or stands in its queue takes {percent(queue)}. With so little for a GPU to do, try CpuAcc "
+            "(--backends), which `gatord-py tune` times against it."
         )
         kernels = sum(row.share for row in on_gpu)
         yield about_layers("gpu_waits", text, waiting, kernels_share=kernels, queue_share=queue)

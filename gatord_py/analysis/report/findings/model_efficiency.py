@@ -148,4 +148,6 @@ def _big(work: _Work, like: list[_Work], works: list[_Work]) -> Iterator[Finding
         f" At {work.rate:.3g} GMAC/s, it is {how} the rest ({typical.rate:.3g}). To cut "
         f"{'its' if len(equals) == 1 else 'their'} {format_duration(at_stake)}, use fewer channels or a smaller input."
     )
+    if work.row.backend in ("CpuAcc", "GpuAcc") and work.row.facts and work.row.facts.dtype == "float32":
+        text += " Fast math or float16 (--fast-math, --float16) may help too, which `gatord-py tune` measures."
     yield about_layers("big", text, [each.row for each in equals], gmacs_per_second=work.rate, at_stake_ns=at_stake)

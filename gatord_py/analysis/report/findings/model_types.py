@@ -36,7 +36,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
     added = [row for row in timed if subject.names[row.covers[0]].role == "conversion"]
     if sum(row.share for row in added) >= _WORTH_SAYING:
-        advice = "Arm NN adds them when it is asked to reduce precision, so compare a run without that option."
+        advice = "Arm NN adds them when it is asked to reduce precision (--float16); `gatord-py tune` shows if it pays."
         yield _finding(
             subject, "conversions", "The network makes {} between floating-point types", "conversion", added, advice
         )

@@ -17,6 +17,7 @@ from gatord_py.model.tables import NONE
 from gatord_py.text import plural
 from gatord_py.units import format_duration, format_size
 
+_FEWER_THREADS = " Fewer threads (--threads) may wait less, which `gatord-py tune` measures."
 _LEAST_COST_NS = 20_000_000
 _NOTABLE_SHARE = 0.10  # of the inferences' time
 _NOTABLE_FAULTS, _NOTABLE_SPIKES = 0.05, 0.02
@@ -64,12 +65,13 @@ def _preempted(loads: list[Load], waited: list[Floats], noun: str) -> Iterator[F
     if cost >= max(_LEAST_COST_NS, _NOTABLE_SHARE * total):
         count, exact = sum(map(len, loads)), all(map(is_exact, loads))
         who = "it or its worker threads" if any(map(has_workers, loads)) else "it"
+        fewer = _FEWER_THREADS if any(map(has_workers, loads)) else ""
         yield Finding(
             "preempted",
             f"The application was preempted: {who} waited for a core for {'' if exact else 'about '}"
             f"{percent(cost / total)} of its {noun} time, which is {format_duration(cost / count)} of the mean "
             f"{format_duration(total / count)}. The layers' times and rates include that wait. "
-            "Stop what else is running, or give it a core of its own.",
+            f"Stop what else is running, or give it a core of its own.{fewer}",
             {"share": cost / total, "cost_ns": cost, "preempted_ns": cost, "exact": exact},
         )
 
@@ -109,7 +111,8 @@ def _always_little(load: Load, state: State, working: Floats, noun: str) -> Iter
 
 def _advice(state: State) -> str:
     if state.kind == "little_core":
-        return f" `taskset -c {','.join(map(str, state.evidence['big_cores']))}` keeps it on the big ones."
+        cores = ",".join(map(str, state.evidence["big_cores"]))
+        return f" `taskset -c {cores}` (--cores) keeps it on the big ones, and `gatord-py tune` measures the gain."
     return " Check the cooling, the power supply and the frequency governor."
 
 
