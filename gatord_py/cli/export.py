@@ -104,7 +104,7 @@ def _check_contents(captures: dict[str, "Capture"], window: Window) -> None:
 
 def _rows(capture: "Capture") -> int:
     executions = sum(len(network.executions) for network in capture.networks)
-    return executions + sum(len(stream.counters.samples) for stream in capture.streams)
+    return executions + sum(len(stream.counters.samples) + len(stream.spans.table) for stream in capture.streams)
 
 
 def _convert(captures: dict[str, "Capture"], form: str, output: Path, force: bool) -> list[Path]:

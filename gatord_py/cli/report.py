@@ -69,6 +69,7 @@ def show_report(
     counters_suffice: bool = False,
 ) -> None:
     """Raises `NoDataError`, after showing what there is, if no inference is among it."""
+    from gatord_py.analysis.report.application.spans import has_annotations
     from gatord_py.analysis.report.build import build_report
     from gatord_py.analysis.report.explanations import why_no_inferences
     from gatord_py.views.report import report_document
@@ -93,6 +94,6 @@ def show_report(
     if not any(network.inferences.count for network in result.workloads):
         if capture.model.inference_count:
             raise NoDataError("No inference is left by these options.")
-        if not (counters_suffice and result.counters):
+        if not ((counters_suffice and result.counters) or has_annotations(capture.streams)):
             empty_window = "No inference was recorded in that window."
             raise NoDataError(empty_window if result.window else why_no_inferences(capture.streams))

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from gatord_py.analysis.report.application.spans import has_annotations
 from gatord_py.analysis.report.explanations import START_WITH_LIBRARY, SWITCH_ON, why_no_inferences
 from gatord_py.errors import ExitStatus
 from gatord_py.model import Stream
@@ -53,7 +54,7 @@ class Outcome:
 def remarks(outcome: Outcome, streams: Sequence[Stream]) -> list[str]:
     """What to say after the report, or after the reason that there is none."""
     said = []
-    if outcome.status and any(stream.inference_count for stream in streams):
+    if outcome.status and (has_annotations(streams) or any(stream.inference_count for stream in streams)):
         said.append(f"The command {outcome.ending}. The report covers what it had sent by then.")
     # A helper that outlives a command which was recorded in full is of no interest.
     clients = {stream.info.pid for stream in streams}
@@ -75,7 +76,9 @@ def remarks(outcome: Outcome, streams: Sequence[Stream]) -> list[str]:
 
 def why_no_report(outcome: Outcome, streams: Sequence[Stream]) -> str:
     """For a capture that has no inference."""
-    connected = any(stream.metadata for stream in streams)
+    connected = any(stream.metadata and not stream.annotations for stream in streams)
+    if streams and all(stream.annotations for stream in streams) and not outcome.status:
+        return why_no_inferences(streams)
     if outcome.link_lost:
         return f"The command {outcome.ending}. No whole inference had arrived."
     if outcome.runs_elsewhere and not connected:
@@ -126,7 +129,7 @@ def holds_nothing(streams: Sequence[Stream]) -> bool:
 def _holds_something(stream: Stream) -> bool:
     if stream.networks or stream.entities or stream.untimed_inferences or stream.loss.detected:
         return True
-    if stream.error or stream.unknown_packets or len(stream.counters.job_samples):
+    if has_annotations([stream]) or stream.error or stream.unknown_packets or len(stream.counters.job_samples):
         return True
     return any(counter.category != RUNTIME_CATEGORY for counter, _, _ in stream.counters.series())
 

@@ -39,15 +39,16 @@ def _set_cases(verdicts: VerdictSet[Verdict], cases_of: Callable[[Verdict], list
 
 def _comparison_cases(comparison: Comparison) -> list[Case]:
     cases: list[Case] = [("capture", "enough data", "error", reason) for reason in comparison.reasons]
-    for network in comparison.networks:
-        for change in (*network.latencies, *network.layers):
+    groups = [(network.title, [*network.latencies, *network.layers]) for network in comparison.networks]
+    for group, changes in (*groups, ("spans", comparison.spans)):
+        for change in changes:
             label, verdict, base, new, relative, interval = change_cells(change)
             message = f"{label}: {verdict}. Before: {base or 'absent'}. After: {new or 'absent'}."
             if relative:
                 message += f" Change: {relative}{f' (95% interval {interval})' if interval else ''}."
             failed = change.fails and comparison.verdict == SLOWER
             outcome = "failure" if failed else "skipped" if verdict == CANNOT_TELL else None
-            cases.append((network.title, change.name, outcome, message))
+            cases.append((group, change.name, outcome, message))
     return cases
 
 

@@ -13,6 +13,7 @@ from gatord_py.model.facts import shape_text
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration, format_number
 from gatord_py.views import overview
+from gatord_py.views.application import application_tables
 from gatord_py.views.document import Document, Paragraph, Table
 from gatord_py.views.machine import machine_lines
 from gatord_py.views.pipeline import pipeline_tables
@@ -44,7 +45,7 @@ def report_document(report: Report, query: Query, wide: bool = False) -> Documen
         document.append(Paragraph(text, "note"))
     if len(idle) > 1:
         document.append(Paragraph(f"{len(idle):,} networks have no complete inference to report.", "note"))
-    document += pipeline_tables(report.pipelines) + machine_lines(report.machine)
+    document += pipeline_tables(report.pipelines) + application_tables(report, query) + machine_lines(report.machine)
     return document + counter_table(report.counters, query)
 
 

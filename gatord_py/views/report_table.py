@@ -146,3 +146,6 @@ def write_csv(report: Report, out: IO[str], query: Query | None = None) -> None:
     writer.writerow(("network", *fields, "frame"))
     for network, row, frame in (*rows, *of_frames):
         writer.writerow((network, *(value(row, field) for field in fields), frame))
+    for span in report.spans:
+        cells = vars(span) | {"kind": "span", "name": spreadsheet_text(span.name)}
+        writer.writerow((None, *map(cells.get, fields), None))

@@ -34,6 +34,8 @@ _SHOWN_PASSES = 25
 def headline(comparison: Comparison) -> str:
     if comparison.verdict == CANNOT_TELL:
         return _cannot_tell(comparison.reasons)
+    if comparison.verdict not in [each.verdict for each in comparison.networks] and (said := _of_spans(comparison)):
+        return said
     network = worst_first(comparison)[0]
     whose = f" of {network.title}" if comparison.networks[1:] else ""
     median = network.inference
@@ -58,6 +60,18 @@ def headline(comparison: Comparison) -> str:
     if others := sum(each.regressed for each in comparison.networks if each is not network):
         sentences.append(f"{plural(others, 'other network')} became slower too")
     return ". ".join(sentences) + "."
+
+
+def _of_spans(comparison: Comparison) -> str | None:
+    """The headline, where it is the annotations that give the verdict."""
+    verdict, spans = comparison.verdict, [span for span in comparison.spans if span.notable]
+    if verdict == SAME:
+        within = f"{100 * comparison.threshold:g}%"
+        return None if comparison.networks else f"Same: the main spans' medians are within {within}, or no slower."
+    first, *others = (span for span in spans if span.fails or span.verdict == verdict == FASTER)
+    named = [f"{shortened(span.label, 48)} ({_percent(span.change or 0)})" for span in others]
+    also = f" Also {verdict}: {_listed(named)}." if others else ""
+    return f"{verdict.capitalize()}: the median of the span {shortened(first.label, 48)} {_movement(first)}.{also}"
 
 
 def _cannot_tell(reasons: list[str]) -> str:
@@ -105,6 +119,28 @@ def comparison_document(comparison: Comparison, every_layer: bool = False) -> Do
         document += _network(network, every_layer, comparison.threshold)
     if (hidden := len(comparison.networks) - _MOST_NETWORKS) > 0:
         document.append(Paragraph(f"`--format json` has {plural(hidden, 'more network')}.", "note"))
+    return document + _spans(comparison.spans)
+
+
+def _spans(spans: list[Change]) -> Document:
+    if not spans:
+        return []
+    shown = sorted(spans, key=lambda span: not span.fails)[:_MOST_LAYERS]
+    columns = 6 if any(span.low is not None for span in shown) else 5
+    header = ["span", "verdict", "base", "new", "change", "95% interval"][:columns]
+    excused = [span.verdict == SLOWER and not span.fails for span in shown]
+    tones: list[Tone] = [
+        "warning" if own else _TONES.get(span.verdict, "plain") for span, own in zip(shown, excused, strict=True)
+    ]
+    document: Document = [
+        Paragraph("Annotations: their medians", "heading"),
+        Table(header, [change_cells(span)[:columns] for span in shown], tones, text_columns=2),
+    ]
+    if any(excused):
+        text = "A slower span fails nothing if it takes little of the time, or if something else gained as much."
+        document.append(Paragraph(text, "note"))
+    if more := len(spans) - len(shown):
+        document.append(Paragraph(f"`--format json` has {plural(more, 'more span')}.", "note"))
     return document
 
 

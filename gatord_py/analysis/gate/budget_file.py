@@ -26,12 +26,14 @@ _OF_A_DEADLINE: dict[str, Unit] = {"missed": "share", "missed_streak": "count"}
 STATISTICS: dict[str, dict[str, Unit]] = {
     "network": {**dict.fromkeys((*_TIMES, "first"), "time"), "count": "count", "throughput": "rate", **_OF_A_DEADLINE},
     "layer": {key: column.unit for key, column in FIGURES.items()},
+    "span": {**dict.fromkeys(_TIMES, "time"), "count": "count"},
     "counter": dict.fromkeys(("total", "min", "mean", "max", "last", "samples"), "count"),
     "process": {"peak_memory": "bytes", "first_result": "time"},
 }
 _SELECTORS = {
     "network": ("number", "frame", "deadline"),
     "layer": ("match", "network"),
+    "span": ("match",),
     "counter": ("match", "core"),
     "process": (),
 }

@@ -60,8 +60,9 @@ def check(
 ) -> Check:
     notes = flaws(streams, "The capture")
     networks = holders_of_layers(report)
-    only_counters = all(rule.kind == "counter" for rule in budgets.rules) and not budgets.forbidden_backends
-    if not networks and not (only_counters and budgets.min_inferences is None and report.counters):
+    of_no_network = ("counter", "span") if networks or not report.spans else ("counter", "span", "process")
+    needs_no_network = all(rule.kind in of_no_network for rule in budgets.rules) and not budgets.forbidden_backends
+    if not networks and not (needs_no_network and budgets.min_inferences is None and (report.counters or report.spans)):
         return Check(SCHEMA, [], ["The capture has no complete inference"], notes, window)
     reasons = list(filter(None, [too_lossy(streams, "The capture")]))
     results = []
@@ -90,7 +91,7 @@ def check(
                 else:
                     results.append(_result(subject, limit, value))
     # Time that is in no layer could hide a broken limit, but it cannot excuse one.
-    if not only_counters and all(result.passed for result in results):
+    if not needs_no_network and all(result.passed for result in results):
         reasons += unattributed(report)
     return Check(SCHEMA, results, reasons, notes, window)
 
@@ -154,6 +155,12 @@ def _counters(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
         yield subject, _figures(counter) | ({} if counter.samples else {"total": None})
 
 
+def _spans(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
+    if not (found := [span for span in report.spans if matches(span.name, rule.match)]):
+        raise UsageError(f"no span matches {rule.match!r}{nearest(rule.match, [span.name for span in report.spans])}")
+    return ((f"span {span.name}", _figures(span)) for span in found)
+
+
 def _named_networks(rule: Rule, report: Report) -> list[NetworkReport]:
     if rule.network is None:
         return [each for each in holders_of_layers(report) if is_for(rule, (each.model or {}).get("name"))]
@@ -213,9 +220,10 @@ def _layers(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
 
 def _processes(rule: Rule, __: Report, streams: Sequence[Stream]) -> Subjects:
     """The median over each program's runs."""
-    runs = defaultdict(list)
+    runs, infers = defaultdict(list), any(stream.inference_count for stream in streams)
     for stream in streams:
-        if stream.inference_count and Scope.of([stream], dict(rule.tags)).is_in(rule):
+        has_run = stream.inference_count or (stream.annotations and not infers)
+        if has_run and Scope.of([stream], dict(rule.tags)).is_in(rule):
             runs[stream.metadata.process_name if stream.metadata else ""].append(stream)
     for program, own in runs.items():
         figures: dict[str, float | None] = {}
@@ -225,7 +233,7 @@ def _processes(rule: Rule, __: Report, streams: Sequence[Stream]) -> Subjects:
         yield f"process {program}".strip(), figures
 
 
-_SUBJECTS = {"network": _networks, "layer": _layers, "counter": _counters, "process": _processes}
+_SUBJECTS = {"network": _networks, "layer": _layers, "span": _spans, "counter": _counters, "process": _processes}
 _FORMATS: dict[str, Callable[[float], str]] = {"time": format_duration, "share": "{:.1%}".format, "bytes": format_size}
 
 

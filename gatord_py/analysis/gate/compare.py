@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, SAME, SLOWER, Comparison, NetworkChange
+from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER, SAME, SLOWER, Change, Comparison, NetworkChange
 from gatord_py.analysis.gate.data_quality import flaws, too_lossy
 from gatord_py.analysis.gate.intervals import typical
 from gatord_py.analysis.gate.judging import CLEAR_FACTOR, Bar
@@ -11,6 +11,7 @@ from gatord_py.analysis.gate.network_change import network_change
 from gatord_py.analysis.gate.network_matching import Pair, match_networks
 from gatord_py.analysis.gate.process_changes import memory_change, start_change
 from gatord_py.analysis.gate.run_figures import RunFigures
+from gatord_py.analysis.gate.span_changes import span_changes, verdict_of_spans
 from gatord_py.analysis.report.build import SCHEMA
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of, is_warm_up_only
 from gatord_py.analysis.report.figures.processes import machines_of
@@ -24,6 +25,7 @@ from gatord_py.model import Process, Stream
 from gatord_py.model.machine import HERE, Machine
 from gatord_py.naming.gpu_layers import GPU_BACKEND, not_their_own_times
 from gatord_py.naming.releases import release_name
+from gatord_py.text import shortened
 
 DEFAULT_THRESHOLD = 0.05
 _RISK = 0.05
@@ -107,13 +109,20 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
     ]
 
     unmatched_base, unmatched_new = _unmatched(sides, pairs)
-    unusable = _why_unusable(before, after, networks, criteria)
+    spans = _spans(base, new, networks, criteria)
+    only_spans = bool(spans) and not (before.groups or after.groups)
+    unusable = [] if only_spans else _why_unusable(before, after, networks, criteria)
     doubts = [f"{_title(group)} of the base capture has no match in the new one" for group in unmatched_base]
     doubts += [_doubt(network) for network in networks if network.verdict == CANNOT_TELL]
-    verdict = CANNOT_TELL if unusable else _verdict(networks, in_doubt=bool(doubts))
+    if only_spans and verdict_of_spans(spans) == CANNOT_TELL:
+        doubts += map(_span_doubt, (span for span in spans if span.notable and span.verdict == CANNOT_TELL))
+        doubts = doubts or ["The two captures have too few spans in common"]
+    verdict = CANNOT_TELL if unusable else _verdict(networks, verdict_of_spans(spans), in_doubt=bool(doubts))
 
     notes = [flaw for side in sides for flaw in flaws(side.streams, f"The {side.name} capture")]
     notes += narrowed
+    if only_spans and all(span.low is None for span in spans):
+        notes.append(f"For a confidence interval, {_MORE_RUNS}.")
     notes += _disturbance_notes(sides, quiet_only)
     notes += [f"{_title(each)} is new, and is not judged." for each in unmatched_new]
     notes += _method_notes(pairs, networks, criteria)
@@ -127,6 +136,7 @@ def compare(base: Side, new: Side, criteria: Criteria) -> Comparison:
         networks,
         max(len(side.disturbed) for side in sides),
         new.manifest.window,
+        spans=spans,
         peak_memory=memory_change(base.streams, new.streams),
         first_result=start_change(base.streams, new.streams),
     )
@@ -155,13 +165,13 @@ def _why_unusable(before: _Evidence, after: _Evidence, networks: list[NetworkCha
     return reasons
 
 
-def _verdict(networks: list[NetworkChange], in_doubt: bool) -> str:
-    """One network that is clearly slower outweighs any doubt about the others."""
-    if any(network.regressed for network in networks):
+def _verdict(networks: list[NetworkChange], of_spans: str, in_doubt: bool) -> str:
+    """One network or span that is clearly slower outweighs any doubt about the others."""
+    if of_spans == SLOWER or any(network.regressed for network in networks):
         return SLOWER
     if in_doubt:
         return CANNOT_TELL
-    return FASTER if any(network.verdict == FASTER for network in networks) else SAME
+    return FASTER if FASTER in (of_spans, *(network.verdict for network in networks)) else SAME
 
 
 def _network(base: RunFigures, new: RunFigures, criteria: Criteria, risk: float) -> NetworkChange:
@@ -170,6 +180,20 @@ def _network(base: RunFigures, new: RunFigures, criteria: Criteria, risk: float)
         effect = max(_LEAST_EFFECT_NS, _LEAST_EFFECT_SHARE * typical(base.median.runs))
     bar = Bar(criteria.least_change, effect, risk, CLEAR_FACTOR if criteria.threshold is None else None)
     return network_change(base, new, bar, criteria.warmup)
+
+
+def _spans(base: Side, new: Side, networks: list[NetworkChange], criteria: Criteria) -> list[Change]:
+    effect = _LEAST_EFFECT_NS if criteria.min_effect_ns is None else criteria.min_effect_ns
+    bar = Bar(criteria.least_change, effect, _RISK, CLEAR_FACTOR if criteria.threshold is None else None)
+    gain = max((-network.inference.change_ns for network in networks if network.verdict == FASTER), default=0)
+    return span_changes(base.streams, new.streams, bar, gain)
+
+
+def _span_doubt(span: Change) -> str:
+    looks = f"The median of the span {shortened(span.name, 48)} changed by {span.change or 0:+.1%}"
+    if span.low is None:
+        return f"{looks}, which two runs of one program can do"
+    return f"{looks}, but it varies too much between runs to judge; record more runs"
 
 
 def _doubt(network: NetworkChange) -> str:
@@ -220,7 +244,11 @@ def _setting(side: Side) -> dict[str, str]:
         "machine": [each.name for each in machines],
         "CPU": [each.cpu_model for each in machines],
         "governor": [each.governor for each in machines],
-        "release": [release_name(stream.metadata.software) for stream in side.streams if stream.metadata],
+        "release": [
+            release_name(stream.metadata.software)
+            for stream in side.streams
+            if stream.metadata and not stream.annotations
+        ],
     }
     return {name: ", ".join(sorted(set(filter(None, values)))) for name, values in facts.items()}
 

@@ -42,6 +42,7 @@ class Change:
     base_parts: list[str] = field(default_factory=list)  # the layers whose times are added up
     parts: list[str] = field(default_factory=list)
     facts_change: str | None = None  # how its shape or type changed
+    notable: bool = True  # False of a span that takes too little of the time to fail
 
 
 @frozen
@@ -110,6 +111,7 @@ class Comparison(JsonResult):
     peak_memory: MemoryChange | None = None
     first_result: StartChange | None = None
     outputs: Agreement | None = None  # of two bare models
+    spans: list[Change] = field(default_factory=list)  # annotations' medians, the greatest total first
 
     @property
     def status(self) -> ExitStatus:
@@ -133,4 +135,5 @@ class Comparison(JsonResult):
             suspects += [(change, _WORTH_MORE_RUNS) for change in network.latencies]
             if any(change.verdict == CANNOT_TELL and (change.change or 0) >= least for change, least in suspects):
                 return True
-        return False
+        doubtful = [span for span in self.spans if span.notable and span.verdict == CANNOT_TELL]
+        return any(not self.networks or (span.change or 0) >= _WORTH_MORE_RUNS for span in doubtful)

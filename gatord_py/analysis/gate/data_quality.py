@@ -32,4 +32,6 @@ def flaws(streams: Sequence[Stream], what: str) -> list[str]:
     found = [f"{what} was read only in part ({stream.error})." for stream in streams if stream.error]
     if any(stream.loss.detected for stream in streams):
         found.append(f"{what} lost some data; only its complete inferences count.")
+    if any(stream.annotations and (stream.annotations.dropped or stream.annotations.cut_short) for stream in streams):
+        found.append(f"{what} lost some annotations, so the counts and totals of its spans are too low.")
     return found

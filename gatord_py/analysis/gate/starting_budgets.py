@@ -9,6 +9,7 @@ from gatord_py.analysis.report.build import Report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.errors import UsageError
+from gatord_py.text import matches
 from gatord_py.units import format_duration
 
 _HEADROOM = 1.25
@@ -18,16 +19,24 @@ _LEAST_SHARE = 0.05
 def starting_budgets(reports: Mapping[str, Report]) -> str:
     """Of several captures, each rule names its model, and the tags by which that model's captures differ."""
     counts = [each.inferences.count for report in reports.values() for each in report.workloads]
-    lines = [
-        "# Budgets for `gatord-py check`: the measured medians plus 25%.",
-        f"min_inferences = {max(min(filter(None, counts)) // 2, 1)}",
-        '# forbidden_backends = ["CpuRef"]',
-    ]
+    lines = ["# Budgets for `gatord-py check`: the measured medians plus 25%."]
+    if any(counts):
+        lines += [f"min_inferences = {max(min(filter(None, counts)) // 2, 1)}", '# forbidden_backends = ["CpuRef"]']
     scopes = _scopes(reports) if len(reports) > 1 else dict.fromkeys(reports, ())
     for name, report in reports.items():
-        for line in _rules(report):
+        for line in (*_rules(report), *_span_rules(report)):
             lines += [line, *scopes[name]] if line.startswith("[[") else [line]
     return "\n".join(lines) + "\n"
+
+
+def _span_rules(report: Report) -> list[str]:
+    lines = []
+    for span in report.spans:
+        if span.total_ns >= _LEAST_SHARE * report.spans[0].total_ns:
+            # A rule ignores case, so it must allow for every span that it names.
+            slowest = max(each.median_ns or 0 for each in report.spans if matches(each.name, glob.escape(span.name)))
+            lines += ["", "[[span]]", f"match = {_quoted(glob.escape(span.name))}", f"median = {_allowed(slowest)}"]
+    return lines
 
 
 def _scopes(reports: Mapping[str, Report]) -> Mapping[str, Sequence[str]]:

@@ -5,10 +5,14 @@ from dataclasses import field, is_dataclass
 from typing import Any
 
 from gatord_py.analysis.report import explanations
+from gatord_py.analysis.report.application import spans as annotations
+from gatord_py.analysis.report.application.spans import MarkerReport, SpanReport
+from gatord_py.analysis.report.application.threads import ThreadReport, thread_reports
 from gatord_py.analysis.report.figures import overview
 from gatord_py.analysis.report.figures.counters import CounterReport, combined, counter_reports
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.figures.overview import Overview
+from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.frames.cycles import frames_of, with_frames
 from gatord_py.analysis.report.frames.pipeline import Pipeline, pipelines_of
 from gatord_py.analysis.report.machine.summary import Machine, machine_report
@@ -71,6 +75,10 @@ class Report(JsonResult):
     counters: list[CounterReport] = field(default_factory=list)  # over all streams
     pipelines: list[Pipeline] = field(default_factory=list)  # Python stages that hold Arm NN's inferences
     machine: Machine | None = None
+    threads: list[ThreadReport] = field(default_factory=list)  # the busiest first
+    spans: list[SpanReport] = field(default_factory=list)  # annotations, the greatest total first
+    markers: list[MarkerReport] = field(default_factory=list)
+    images: int = 0  # that annotations sent; they are not kept
 
     @property
     def workloads(self) -> list[NetworkReport]:
@@ -106,7 +114,14 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
     }
     reports = {stream: _stream(stream, [own[each] for each in stream.networks if each in own]) for stream in streams}
     chosen = streams if query.network is None else list(dict.fromkeys(load.stream for load in groups[0].loads))
-    notes = [_named(stream, streams, text) for stream in chosen for text in explanations.notes(stream, stream.loss)]
+    if query.network is not None:
+        processes = set(map(system_process, chosen))
+        chosen = [*chosen, *(each for each in streams if each.annotations and system_process(each) in processes)]
+    notes = [
+        _named(stream, streams, text)
+        for stream in chosen
+        for text in (*explanations.notes(stream, stream.loss), *annotations.notes(stream))
+    ]
     frames = frames_of(groups)
     return Report(
         tags=manifest.tags,
@@ -121,6 +136,10 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
         counters=combined(counter for stream in chosen for counter in reports[stream].counters),
         pipelines=pipelines_of(streams, groups),
         machine=machine_report(chosen),
+        threads=thread_reports(chosen),
+        spans=annotations.span_reports(chosen),
+        markers=annotations.marker_reports(chosen),
+        images=sum(stream.annotations.images for stream in chosen if stream.annotations),
     )
 
 
@@ -130,9 +149,8 @@ def warnings_of(streams: Sequence[Stream], manifest: Manifest, chosen: Sequence[
     warnings = [f"The capture is short: {manifest.short}."] if unexplained else []
     for stream in chosen or streams:
         fault = stream.error and f"{stream.info.file or 'Decoding stopped'}, {stream.error}."
-        warnings += [
-            _named(stream, streams, text) for text in (fault, explanations.loss_statement(stream.loss, stream)) if text
-        ]
+        texts = (fault, explanations.loss_statement(stream.loss, stream), *annotations.warnings(stream))
+        warnings += [_named(stream, streams, text) for text in texts if text]
     return manifest.warnings + warnings
 
 

@@ -118,7 +118,9 @@ def _waiting_note(loss: Loss) -> str:
 
 
 def why_no_inferences(streams: Sequence[Stream]) -> str:
-    clients = [stream for stream in streams if stream.metadata]
+    clients = [stream for stream in streams if stream.metadata and not stream.annotations]
+    if not clients and any(stream.annotations for stream in streams):
+        return "The application connected with its annotation library, but no span ended while it was recorded."
     what_to_do = f"{START_WITH_LIBRARY} Or else:\n{SWITCH_ON}"
     if not clients:
         return f"Nobody connected: no Arm NN runtime had profiling on.\n{what_to_do}"

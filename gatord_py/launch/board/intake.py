@@ -6,7 +6,8 @@ import socket
 from contextlib import suppress
 
 from gatord_py import wire
-from gatord_py.address import UnixAddress
+from gatord_py.address import ANNOTATION_SOCKETS, UnixAddress
+from gatord_py.errors import ListenError
 from gatord_py.launch.board.board import Board
 from gatord_py.launch.board.clients import BoardClient, BoardListener, listen_for_armnn
 from gatord_py.launch.board.family import as_stranger
@@ -37,6 +38,7 @@ class BoardIntake:
 
     async def __aenter__(self) -> "BoardIntake":
         self._listeners = await listen_for_armnn(self._agent, UnixAddress(), self._accepted)
+        self._listeners += await self._listen_for_annotations()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -66,25 +68,53 @@ class BoardIntake:
             client.close()
         await self.settle()
 
+    async def _listen_for_annotations(self) -> list[BoardListener]:
+        """On both sockets, or on neither if another server has one."""
+        listeners: list[BoardListener] = []
+        try:
+            for name, accepted in zip(ANNOTATION_SOCKETS, (self._accepted, self._accepted_process), strict=True):
+                listeners.append(BoardListener(self._agent, Manner.BYTES, accepted))
+                await listeners[-1].listen(name)
+        except ListenError as error:
+            log.warning("annotations are not recorded: %s", error)
+            for listener in listeners:
+                listener.close()
+            return []
+        return listeners
+
     async def _collect(self) -> int:
         before = {client: client.received for client in self._clients}
         await self._agent.do(Kind.COLLECT)
         return sum(client.received - before.get(client, 0) for client in self._clients)
 
-    def _accepted(self, client: BoardClient) -> None:
+    def _accepted_process(self, client: BoardClient) -> None:
+        """If this one were closed on, a stranger's annotation library would connect again ten times a second."""
+        self._accepted(client, kept_if_stranger=True)
+
+    def _accepted(self, client: BoardClient, kept_if_stranger: bool = False) -> None:
         stat, watch = self._agent.system.read(f"/proc/{client.pid}/stat"), self._sampler.watch(client.pid)
-        task = asyncio.create_task(self._serve(client, self.server, watch, stat))
+        task = asyncio.create_task(self._serve(client, self.server, watch, stat, kept_if_stranger))
         self._clients[client] = task
         task.add_done_callback(lambda _: self._clients.pop(client))
 
-    async def _serve(self, client: BoardClient, server: Server | None, watch: Watch, stat: bytes) -> None:
+    async def _serve(
+        self, client: BoardClient, server: Server | None, watch: Watch, stat: bytes, kept_if_stranger: bool
+    ) -> None:
+        annotates = client.manner is Manner.BYTES
+        if annotates:  # its process is watched once, for all its threads' connections
+            watch.close(None)
         try:
             if server and await self._admits(client, stat):
                 near_end, servers_end = socket.socketpair()
                 far = FarClient(self._board.machine, watch, lambda: self._why_short(client))
-                server.adopt(servers_end, Peer(self._board.title, far=far))
+                if annotates:
+                    server.annotations.adopt(servers_end, Peer(self._board.title, far=far), client.pid)
+                else:
+                    server.adopt(servers_end, Peer(self._board.title, far=far))
                 await client.join(near_end)
                 await client.parted.wait()
+            elif server and kept_if_stranger:
+                await self._agent.until(client.ended, client.parted)
             elif client.manner is Manner.PACKETS:  # Arm NN would wait three seconds for this
                 self._agent.send(Kind.DATA, client.number, wire.Acknowledge().build())
         finally:

@@ -14,7 +14,6 @@ from gatord_py.server.intake.backlog import Backlog, MemoryBudget
 from gatord_py.server.intake.listeners import Peer
 from gatord_py.server.intake.recorder import Recorder
 from gatord_py.server.shared import Shared
-from gatord_py.sources.host import Watch
 
 if TYPE_CHECKING:
     from gatord_py.server.annotations.gatherer import Gatherer
@@ -29,8 +28,7 @@ class AnnotationService:
         self._shared, self._admit = shared, admit
         self._budget = MemoryBudget()  # its own, so that a flood of annotations never holds up Arm NN's clients
         self._sockets: AnnotationSockets | None = None
-        self._far_watches: dict[str, Callable[[], Watch]] = {}  # by the peers' names
-        self._arrivals: deque[tuple[AnnotationSession, Peer]] = deque()  # on their way from the thread to the loop
+        self._arrivals: deque[AnnotationSession] = deque()  # on their way from the thread to the loop
         self._sessions: dict[AnnotationSession, asyncio.Task[None]] = {}
 
     def start(self, listeners: list[socket.socket], recorder: Recorder | None) -> None:
@@ -38,13 +36,10 @@ class AnnotationService:
         if listeners:
             self._sockets = AnnotationSockets(listeners, self._new_gatherer)
 
-    def adopt(self, connection: socket.socket, peer: Peer, new_watch: Callable[[], Watch]) -> None:
-        """Take a connection that a board's agent carries here."""
-        self._far_watches[peer.name] = new_watch
-        if len(self._far_watches) > limits.ANNOTATING_THREADS:
-            del self._far_watches[next(iter(self._far_watches))]
+    def adopt(self, connection: socket.socket, peer: Peer, pid: int) -> None:
+        """Take a connection that an agent carries here, from the process that has this pid on its board."""
         self._sockets = self._sockets or AnnotationSockets([], self._new_gatherer)
-        self._sockets.adopt(connection, peer)
+        self._sockets.adopt(connection, peer, pid)
 
     async def settle(self) -> None:
         """Wait until all that was sent by the programs that have left is recorded and decoded."""
@@ -86,18 +81,17 @@ class AnnotationService:
         if self._admit and not self._admit(peer):
             return None
         session = AnnotationSession(peer, self._shared, Backlog(self._budget, self._loop), self._recorder)
-        self._arrivals.append((session, peer))
+        self._arrivals.append(session)
         self._loop.call_soon_threadsafe(self._begin_sessions)
         return session
 
     def _begin_sessions(self) -> None:
         while self._arrivals:
-            session, peer = self._arrivals.popleft()
-            self._sessions[session] = self._loop.create_task(self._serve(session, peer))
+            session = self._arrivals.popleft()
+            self._sessions[session] = self._loop.create_task(self._serve(session))
 
-    async def _serve(self, session: "AnnotationSession", peer: Peer) -> None:
-        far_watch = self._far_watches.get(peer.name)
-        await session.run(far_watch() if far_watch else self._shared.host.watch(peer.pid, local=True))
+    async def _serve(self, session: "AnnotationSession") -> None:
+        await session.run()
         self._close_session(session)
 
     def _close_session(self, session: "AnnotationSession") -> None:

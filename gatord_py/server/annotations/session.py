@@ -56,7 +56,7 @@ class AnnotationSession:
 
     def __init__(self, peer: Peer, shared: Shared, backlog: Backlog, recorder: Recorder | None) -> None:
         self.backlog = backlog
-        self.cut_short: str | None = None  # why the program was closed on
+        self.cut_short: str | None = None  # why the rest of some connection did not arrive
         self.info = StreamInfo(peer.name, shared.capture.run if shared.capture else 1, started=time.time())
         self._peer, self._shared = peer, shared
         self._recording = Recording(recorder, self.info, backlog) if recorder else None
@@ -70,10 +70,11 @@ class AnnotationSession:
             self.backlog.count(len(chunk))
         (self._recording or self.backlog).put(chunk)
 
-    async def run(self, watch: Watch) -> None:
+    async def run(self) -> None:
         """Returns at the end of the stream. `close` must follow, whether it returns or not."""
-        self._watch, model, machine = watch, self._shared.model, None
-        if far := self._peer.far:
+        far, model, machine = self._peer.far, self._shared.model, None
+        watch = self._watch = far.watch.again() if far else self._shared.host.watch(self._peer.pid, local=True)
+        if far:
             (machine := model.machine(far.machine.key)).learn(far.machine)
         while await self.backlog.wait():
             async with self._shared.turn:
@@ -92,7 +93,7 @@ class AnnotationSession:
         if self._watch:
             self._watch.close(stream)
         if self._reader and stream and stream.annotations:
-            stream.annotations.cut_short = self.cut_short or (self._peer.far.why_short() if self._peer.far else None)
+            stream.annotations.cut_short = self.cut_short
             _name_program(stream)
             self._reader.close()
             spans = plural(len(stream.spans.table) + stream.spans.table.dropped, "annotation")

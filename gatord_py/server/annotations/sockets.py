@@ -58,8 +58,8 @@ class AnnotationSockets:
         # Guards all below, and the gatherers. It is held while reading, which never waits.
         self._lock = threading.Lock()
         self._listeners = {listener.fileno(): listener for listener in listeners}
-        self._connections: dict[int, tuple[socket.socket, Gatherer]] = {}
-        self._gatherers: dict[str, Gatherer] = {}  # by their peers' names
+        self._connections: dict[int, tuple[socket.socket, Peer, Gatherer]] = {}
+        self._gatherers: dict[tuple[str, int], Gatherer] = {}  # by the peer's name, and its pid if on a board
         self._stopping = self._said_full = False
         self._poller, self._wake = select.epoll(), os.eventfd(0)
         self._poller.register(self._wake, select.EPOLLIN)
@@ -67,9 +67,9 @@ class AnnotationSockets:
             self._watch(listener)
         self._thread = SupervisedThread("annotations", self._run)
 
-    def adopt(self, connection: socket.socket, peer: Peer) -> None:
+    def adopt(self, connection: socket.socket, peer: Peer, pid: int) -> None:
         with self._lock:
-            self._add(connection, peer)
+            self._add(connection, peer, pid)
 
     def collect(self) -> None:
         """From any thread: pass on all that has been sent by now."""
@@ -110,7 +110,7 @@ class AnnotationSockets:
                 self._read(descriptor)
 
     def _read(self, descriptor: int) -> None:
-        connection, gatherer = self._connections[descriptor]
+        connection, _, gatherer = self._connections[descriptor]
         chunk = b""
         with suppress(ConnectionError):
             chunk = connection.recv(_READ_BYTES)
@@ -122,9 +122,9 @@ class AnnotationSockets:
         if not self._stopping and not all(each.connections for each in self._gatherers.values()):
             for listener in self._listeners.values():  # a process that has ended may have a connection in the queue
                 self._accept(listener)
-        for name, gatherer in list(self._gatherers.items()):
+        for key, gatherer in list(self._gatherers.items()):
             if not gatherer.connections:
-                self._gatherers.pop(name).end()
+                self._gatherers.pop(key).end()
             elif gatherer.due and (everything or gatherer.due <= time.monotonic()):
                 gatherer.pass_on()
         soonest = min((each.due for each in self._gatherers.values() if each.due), default=None)
@@ -140,19 +140,20 @@ class AnnotationSockets:
                 return
             self._add(connection, Peer.of(connection, address))
 
-    def _add(self, connection: socket.socket, peer: Peer) -> None:
+    def _add(self, connection: socket.socket, peer: Peer, far_pid: int = 0) -> None:
+        key = peer.name, far_pid
         if len(self._connections) >= self._capacity:
             connection.close()  # left in the queue, it would block its program
             if not self._said_full:
                 log.warning("over %d threads annotate at once; %s is no longer recorded", self._capacity, peer.name)
-            if gatherer := self._gatherers.get(peer.name):
+            if gatherer := self._gatherers.get(key):
                 gatherer.fall_short(f"more than {self._capacity:,} threads annotated at once")
             self._said_full = True
             return
-        if peer.name not in self._gatherers:
-            self._gatherers[peer.name] = self._new_gatherer(peer)
-        self._gatherers[peer.name].open(connection.fileno())
-        self._connections[connection.fileno()] = connection, self._gatherers[peer.name]
+        if key not in self._gatherers:
+            self._gatherers[key] = self._new_gatherer(peer)
+        self._gatherers[key].open(connection.fileno())
+        self._connections[connection.fileno()] = connection, peer, self._gatherers[key]
         self._watch(connection)
 
     def _watch(self, own: socket.socket) -> None:
@@ -161,7 +162,9 @@ class AnnotationSockets:
         self._poller.register(own, select.EPOLLIN)
 
     def _close(self, descriptor: int) -> None:
-        connection, gatherer = self._connections.pop(descriptor)
+        connection, peer, gatherer = self._connections.pop(descriptor)
+        if cause := peer.far and peer.far.why_short():
+            gatherer.fall_short(cause)
         self._poller.unregister(descriptor)
         connection.close()
         del gatherer.connections[descriptor]

@@ -111,6 +111,10 @@ class Watch:
         self._sampler = source.begin(self._pid, self._pending) if self._own_pid and source.sensors else None
         self._due = 0.0
 
+    def again(self) -> "Watch":
+        """For another stream of the same process."""
+        return Watch(self._source, self._pid, self._local)
+
     def publish(self, stream: Stream) -> None:
         """Move what has been sampled into the model, unless that was done a moment ago."""
         if stream.metadata is None:

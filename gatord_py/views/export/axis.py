@@ -8,6 +8,7 @@ from gatord_py.analysis.report.figures.backend_events import own_events
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints
 from gatord_py.model.window.extent import extent_of
+from gatord_py.model.window.ranges import pieces
 
 _SECOND = 10**9
 
@@ -30,6 +31,7 @@ class Axis:
 
     def _first_times(self, stream: Stream) -> Iterator[int]:
         own = [network.inferences["start"] for network in stream.networks] + [stream.counters.samples["time"][:1]]
+        own += [stream.spans.table["start"][rows] for rows in pieces(stream.spans.table)]
         firsts = [int(times.min()) for times in own if len(times)] + [each.start for each in own_events(stream)[:1]]
         yield from self.place(stream, np.array(firsts, np.int64)).tolist()
         for table in (*stream.process.series.values(), *stream.process.machine.series.values()):

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.model import Stream
 from gatord_py.model.tables import distinct
+from gatord_py.views.export.application import application_slices
 from gatord_py.views.export.axis import Axis
 from gatord_py.views.export.slices import INSTANT, Slices, all_slices
-from gatord_py.views.export.tracks import CounterTrack, Ids, counter_tracks, process_name
+from gatord_py.views.export.tracks import CounterTrack, Ids, Track, counter_tracks, process_name
 
 
 def write(path: Path, streams: Sequence[Stream], progress: Progress) -> None:
@@ -21,10 +23,11 @@ def write(path: Path, streams: Sequence[Stream], progress: Progress) -> None:
         out.write('{"displayTimeUnit":"ns","traceEvents":[' + _opening(ph="M", name="trace_name", args=about)[1:] + "}")
         for stream in streams:
             out.writelines(writer.introduce(stream))
+            out.writelines(writer.name_threads(stream))
             progress(len(stream.counters.samples))
         for counter in counter_tracks(streams, axis):
             out.writelines(writer.counter(counter))
-        for slices in all_slices(streams, axis):
+        for slices in chain(all_slices(streams, axis), application_slices(streams, axis)):
             out.writelines(writer.slices(slices))
             progress(slices.executions)
         out.write("\n]}\n")
@@ -54,6 +57,10 @@ class _Writer:
 
     def introduce(self, stream: Stream | None) -> Iterator[str]:
         return self._name("process", process_name(stream), self._ids.process(stream))
+
+    def name_threads(self, stream: Stream) -> Iterator[str]:
+        for thread, name in stream.process.host.threads.items():
+            yield from self._name("thread", name, self._ids.process(stream), self._ids.thread(stream, Track(thread)))
 
     def counter(self, track: CounterTrack) -> Iterator[str]:
         yield from self.introduce(track.stream)

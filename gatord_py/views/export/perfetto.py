@@ -5,6 +5,7 @@ and a packet is that event followed by its timestamp, which NumPy encodes for a 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (
 from gatord_py.capture.format.raw_stream import Progress
 from gatord_py.model import Stream
 from gatord_py.model.tables import Ints, distinct
+from gatord_py.views.export.application import application_slices
 from gatord_py.views.export.axis import Axis
 from gatord_py.views.export.slices import INSTANT, Kind, Slices, all_slices
 from gatord_py.views.export.tracks import CounterTrack, Ids, Track, counter_tracks, process_name
@@ -44,11 +46,13 @@ def write(path: Path, streams: Sequence[Stream], progress: Progress) -> None:
             out.write(_packet(clock_snapshot={"clocks": clocks}))
         for stream in streams:
             writer.process(stream)
+            for thread in stream.process.host.threads:
+                writer.track(stream, Track(thread))
             progress(len(stream.counters.samples))
         out.write(writer.new_tracks())
         for counter in counter_tracks(streams, axis):
             out.writelines(writer.counter(counter))
-        for slices in all_slices(streams, axis):
+        for slices in chain(all_slices(streams, axis), application_slices(streams, axis)):
             out.write(writer.slices(slices))
             progress(slices.executions)
 
@@ -107,9 +111,10 @@ class _Writer:
         pid = self._ids.process(stream)
         return self._uuid(("process", pid), process={"pid": pid, "process_name": process_name(stream)})
 
-    def _track(self, stream: Stream, track: Track) -> int:
+    def track(self, stream: Stream, track: Track) -> int:
         pid, tid = self._ids.process(stream), self._ids.thread(stream, track)
-        what = {"name": track.name} if track.name else {"thread": {"pid": pid, "tid": tid}}
+        thread = {"pid": pid, "tid": tid, "thread_name": stream.process.host.threads.get(track.thread)}
+        what = {"name": track.name} if track.name else {"thread": thread}
         return self._uuid(("thread", tid), parent_uuid=self.process(stream), **what)
 
     def counter(self, counter: CounterTrack) -> Iterator[bytes]:
@@ -126,7 +131,7 @@ class _Writer:
             yield _stamped(np.array(templates, object)[places], counter.times[rows])
 
     def slices(self, slices: Slices) -> bytes:
-        tracks = [self._track(slices.stream, track) for track in slices.tracks]
+        tracks = [self.track(slices.stream, track) for track in slices.tracks]
         closings = np.array([_template(type=TrackEvent.TYPE_SLICE_END, track_uuid=each) for each in tracks], object)
         # Written in nesting order, which is how Perfetto breaks ties between equal times.
         rows, instant = np.arange(len(slices.start)), slices.duration == INSTANT

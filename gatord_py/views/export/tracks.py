@@ -1,5 +1,6 @@
 """What the two trace formats share: who gets which track, and the counters."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,10 +9,10 @@ from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.figures.processes import system_process
-from gatord_py.analysis.report.machine.series import Plot, machine_plots, process_plots
+from gatord_py.analysis.report.machine.series import Plot, busy_threads, machine_plots, process_plots
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.flat_tables import sampled_streams
-from gatord_py.model import Stream, series
+from gatord_py.model import Stream
 from gatord_py.model.tables import NONE, Ints
 from gatord_py.views.export.axis import Axis
 
@@ -68,12 +69,10 @@ def process_name(stream: Stream | None) -> str:
 
 
 def counter_tracks(streams: Sequence[Stream], axis: Axis) -> Iterator[CounterTrack]:
-    by_process: dict[object, list[Stream]] = {}
-    for stream in streams:
-        by_process.setdefault(system_process(stream), []).append(stream)
+    clients = Counter(system_process(stream) for stream in streams if not stream.annotations)
     for stream in streams:
         # Two clients in one process have counters of the same name.
-        whose = f" [stream {stream.id}]" if len(by_process[system_process(stream)]) > 1 else ""
+        whose = f" [stream {stream.id}]" if clients[system_process(stream)] > 1 else ""
         for counter, times, values in stream.counters.series():
             name = counter.name if counter.core is None else f"{counter.name} (core {counter.core})"
             yield CounterTrack(stream, name + whose, counter.units or "", axis.place(stream, times).clip(0), values)
@@ -109,6 +108,4 @@ def _usage_tracks(streams: Sequence[Stream], axis: Axis) -> Iterator[CounterTrac
 
 def _process_plots(streams: Sequence[Stream]) -> Iterator[tuple[Stream, Plot]]:
     for stream in sampled_streams(streams):
-        threads = stream.process.series.parts(series.CPU_TIME)
-        ran = [int(part) for part, table in threads if part.isdecimal() and np.ptp(table["value"])]
-        yield from ((stream, plot) for plot in process_plots(stream, ran))
+        yield from ((stream, plot) for plot in process_plots(stream, busy_threads(stream.process)))

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gatord_py.analysis.report.build import build_report, selected_groups
+from gatord_py.analysis.report.application.spans import has_annotations
+from gatord_py.analysis.report.build import build_report, plain, selected_groups
 from gatord_py.analysis.report.explanations import why_no_inferences
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.frames.cycles import Frame, workloads_of
+from gatord_py.analysis.report.page_data.annotations import annotation_lanes
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.page_data.networks import inference_bars
 from gatord_py.analysis.report.page_data.series import MACHINE, Series, series_detail
@@ -20,6 +22,7 @@ from gatord_py.model import Stream
 from gatord_py.text import plural
 from gatord_py.units import format_number
 from gatord_py.views import overview
+from gatord_py.views.application import span_table, thread_table
 from gatord_py.views.machine import machine_lines
 from gatord_py.views.page.subject import keys_of, parts_of, subject_view
 from gatord_py.views.page.tables import blocks_of
@@ -79,12 +82,14 @@ class CaptureView:
             "window": report.window,
             "warnings": first_few(report.warnings),
             "notes": notes,
-            "advice": None if subjects else self._why_nothing_is_shown(),
+            "advice": None if subjects or has_annotations(self._streams) else self._why_nothing_is_shown(),
             "started": axis.unix_zero and format_unix(axis.unix_zero),
             "clients": _client_names([*self._streams, *neighbours]),
             "subjects": subjects,
             "neighbours": [view for stream in neighbours for view in _neighbour(stream, axis)],
             **self._series(subjects, axis, executions // 4),
+            "annotations": self._annotations(axis, executions // 5),
+            "threads": blocks_of(thread_table(report, self._query)[1:]),  # the sections have headings of their own
             "machine": blocks_of(pipeline_tables(report.pipelines) + machine_lines(report.machine)),
             "counters": blocks_of(counter_table(report.counters, self._query)),
         }
@@ -101,6 +106,11 @@ class CaptureView:
             for at, (stretch, (start, end)) in enumerate(zip(own[0].stretches, places, strict=True))
         ]
         return {"stretches": stretches, "document": blocks_of(overview.view(replace(whole, networks=own)))}
+
+    def _annotations(self, axis: TimeAxis, most: int) -> dict[str, Any]:
+        lanes, is_thinned = annotation_lanes(self._streams, axis, most)
+        tables = blocks_of(span_table(self.report, self._query)[1:])
+        return {"lanes": plain(lanes), "is_thinned": is_thinned, "tables": tables}
 
     def _why_nothing_is_shown(self) -> str:
         if any(stream.inference_count for stream in self._streams):
@@ -131,7 +141,7 @@ def program_of(stream: Stream) -> str:
 
 
 def client_name(stream: Stream) -> str:
-    name = f"{program_of(stream) or 'client'} #{stream.id}"
+    name = f"{program_of(stream) or 'client'} #{stream.id}{' (annotations)' if stream.annotations else ''}"
     return name if stream.info.peer.startswith("local") else f"{name} at {stream.info.peer}"
 
 
@@ -141,6 +151,11 @@ def client_title(stream: Stream) -> str:
 
 def _client_names(streams: Sequence[Stream]) -> dict[int, str]:
     """By stream id. Each says no more than tells it from the others, and two streams can share a pid."""
+    streams, annotated = ([each for each in streams if bool(each.annotations) == wanted] for wanted in (False, True))
+    return _distinct_names(streams) | _distinct_names(annotated)
+
+
+def _distinct_names(streams: Sequence[Stream]) -> dict[int, str]:
     names = {stream.id: f"pid {stream.pid}" if stream.pid else "" for stream in streams}
     if len(set(map(program_of, streams))) > 1:
         names = {stream.id: f"{program_of(stream)} {names[stream.id]}".strip() for stream in streams}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gatord_py.analysis.monitor.client_status import timeline_is_on
 from gatord_py.analysis.monitor.received import as_received, loss_in_memory
 from gatord_py.analysis.report.explanations import SWITCH_ON
+from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.reading.window_times import format_unix
@@ -65,7 +66,9 @@ class LivePage:
         captures, advice = [], "The client that you chose has gone, and has since left the server's memory."
         if chosen:
             neighbours = [each for each in streams if each is not chosen and not each.closed][:_MOST_NEIGHBOURS]
-            view = CaptureView([as_received(chosen)], manifest, self._query)
+            own = [each for each in streams if each.annotations and system_process(each) == system_process(chosen)]
+            neighbours = [each for each in neighbours if not each.annotations]
+            view = CaptureView([*map(as_received, dict.fromkeys([chosen, *own]))], manifest, self._query)
             captures = [view.data(client_title(chosen), LIVE_EXECUTIONS, neighbours=neighbours)]
             advice = captures[0]["advice"]
             if not advice and all(stream.closed for stream in streams):
@@ -88,7 +91,7 @@ def _client(stream: Stream) -> dict[str, Any]:
     cells = [
         client_name(stream),
         "gone" if stream.closed else "connected",
-        "on" if timeline_is_on(stream) else "off",
+        "" if stream.annotations else "on" if timeline_is_on(stream) else "off",
         _loss(loss_in_memory(stream)),
         format_unix(int(stream.info.started) * 10**9) if stream.info.started else "",
         str(stream.pid or ""),

@@ -12,6 +12,13 @@ def system_process(stream: Stream) -> object:
     return stream.process
 
 
+def by_process(streams: Iterable[Stream]) -> list[list[Stream]]:
+    found: dict[object, list[Stream]] = {}
+    for stream in streams:
+        found.setdefault(system_process(stream), []).append(stream)
+    return list(found.values())
+
+
 def machines_of(streams: Iterable[Stream]) -> list[tuple[Machine, str]]:
     """Each machine once, and what to put before the names of its sensors. That is nothing if it is the only one."""
     machines = list(dict.fromkeys(stream.process.machine for stream in streams))

@@ -22,6 +22,14 @@ class Stretches:
         self._earlier = np.cumsum(self._durations) - self._durations
         self._rows = np.append(-1, order)
 
+    @classmethod
+    def covering(cls, starts: Ints, durations: NDArray[Any]) -> "Stretches":
+        """Of stretches that may overlap."""
+        order = np.argsort(starts, kind="stable")
+        ends = np.maximum.accumulate(starts[order] + durations[order])
+        starts = np.maximum(starts[order], np.append(_LONG_AGO, ends)[:-1])
+        return cls(starts[ends > starts], (ends - starts)[ends > starts])
+
     def within(self, starts: Ints, ends: Ints) -> NDArray[Any]:
         """How much of each span the stretches cover."""
         covered: NDArray[Any] = self._before(ends) - self._before(starts)

@@ -10,6 +10,7 @@ from gatord_py.analysis.report.findings import (
     deadline,
     gpu,
     hotspots,
+    limiting_thread,
     model_delegate,
     model_efficiency,
     model_types,
@@ -33,6 +34,7 @@ _OF_THE_SETUP: list[Finder] = [
 FINDERS: list[Finder] = [
     *_OF_THE_SETUP,
     deadline.find,
+    limiting_thread.find,
     outside.find,
     gpu.find,
     hotspots.find,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gatord_py.analysis.report.finding import Finding, Subject
 
 # These change how all the others should be read, or answer what was asked.
-LEADING = ("only_warmup", "deadline")
+LEADING = ("only_warmup", "limiting_thread", "deadline")
 # These have no time to set beside the others, and are too important to leave out for that.
 ALWAYS_SHOWN = ("memory_growth", "gpu_timers_off", "no_kernels")
 # These say only where the time goes. A finding that also says why takes that time from them.

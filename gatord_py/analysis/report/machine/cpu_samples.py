@@ -117,9 +117,14 @@ class Join:
 
 def between_inferences(stream: Stream, profile: CpuProfile) -> Ints:
     """The stacks that threads were in between their first inference and their last, while they ran none."""
+    stacks: Ints = profile.samples["stack"][rows_between_inferences(stream, profile)]
+    return stacks
+
+
+def rows_between_inferences(stream: Stream, profile: CpuProfile) -> Ints:
     starts, durations, threads = all_inferences(stream)
     times, found = stream.clock.from_unix(profile.samples["time"]), [np.empty(0, np.int64)]
     for thread, rows in rows_by_value(threads):
         own = (profile.samples["thread"] == thread) & (times > starts[rows].min()) & (times < starts[rows].max())
-        found.append(profile.samples["stack"][own][Stretches(starts[rows], durations[rows]).holding(times[own]) < 0])
+        found.append(np.flatnonzero(own)[Stretches(starts[rows], durations[rows]).holding(times[own]) < 0])
     return np.concatenate(found)

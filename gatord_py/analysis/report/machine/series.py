@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.processes import machines_of
-from gatord_py.model import Stream, series
+from gatord_py.model import Process, Stream, series
 from gatord_py.model.series import SeriesKey, SeriesSet
 from gatord_py.model.tables import Ints, Table
 
@@ -35,8 +35,25 @@ def inference_threads(stream: Stream) -> list[int]:
     )
 
 
+def thread_name(process: Process, thread: int) -> str:
+    return process.host.threads.get(thread) or f"thread {thread}"
+
+
+def busy_threads(process: Process) -> list[int]:
+    """Those that ran while they were sampled, the busiest first."""
+    used = {
+        int(part): np.ptp(each["value"]) for part, each in process.series.parts(series.CPU_TIME) if part.isdecimal()
+    }
+    return sorted(filter(used.__getitem__, used), key=lambda thread: -used[thread])
+
+
 def process_plots(stream: Stream, threads: list[int]) -> Iterator[Plot]:
-    sampled = stream.process.series
+    for plot in _process_plots(stream.process.series, threads):
+        name = stream.process.host.threads.get(int(plot.part)) if plot.part else None
+        yield plot._replace(part=plot.part and f"thread {plot.part}{f' ({name})' if name else ''}")
+
+
+def _process_plots(sampled: SeriesSet, threads: list[int]) -> Iterator[Plot]:
     for thread in threads:
         yield from _rate(sampled, series.WAITING.of(thread), "Waiting for a core", "%", 1e-4)
     yield from _rate(sampled, series.CPU_TIME, "CPU used", "cores", 1e-6)
@@ -48,7 +65,7 @@ def process_plots(stream: Stream, threads: list[int]) -> Iterator[Plot]:
     for thread in threads:
         yield from _rate(sampled, series.CPU_TIME.of(thread), "On a core", "%", 1e-4)
         if core := sampled.get(series.CORE.of(thread)):
-            yield Plot("Core", "", f"thread {thread}", core["time"], core["value"])
+            yield Plot("Core", "", str(thread), core["time"], core["value"])
 
 
 def machine_plots(streams: Sequence[Stream]) -> Iterator[Plot]:
@@ -73,4 +90,4 @@ def _rate(sampled: SeriesSet, key: SeriesKey, name: str, unit: str, scale: float
     rates = np.diff(totals).clip(0) / np.diff(times) * 1e9 * scale
     if unit == "%":
         rates = rates.clip(max=100)  # a long wait is booked all at once, as it ends
-    yield Plot(name, unit, f"thread {key.part}" if key.part else "", times, np.append(rates, rates[-1]).round(3))
+    yield Plot(name, unit, key.part, times, np.append(rates, rates[-1]).round(3))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from gatord_py.analysis.report.machine.series import Plot, inference_threads, machine_plots, process_plots
+from gatord_py.analysis.report.figures.processes import by_process
+from gatord_py.analysis.report.machine.series import Plot, busy_threads, inference_threads, machine_plots, process_plots
 from gatord_py.analysis.report.page_data.axis import TimeAxis
 from gatord_py.analysis.report.page_data.networks import extremes
 from gatord_py.frozen import frozen
@@ -16,7 +17,7 @@ from gatord_py.model.tables import Ints, distinct
 MACHINE = "machine"  # the category of what was sampled on the host
 _MOST_LINES = 256
 _MOST_POINTS = 2000
-_MOST_THREADS = 8
+_MOST_THREADS, _MOST_OTHER_THREADS = 8, 4
 
 
 @frozen
@@ -75,14 +76,23 @@ def _thinned(times: Ints, values: NDArray[np.float64], busy: tuple[int, int] | N
     return distinct(np.append(extremes(values, most // 4), first + extremes(values[first:last], most * 3 // 4)))
 
 
+def _threads_to_draw(stream: Stream) -> list[int]:
+    inferring = inference_threads(stream)[:_MOST_THREADS]
+    return inferring + [each for each in busy_threads(stream.process) if each not in inferring][:_MOST_OTHER_THREADS]
+
+
 def _all_samples(
     streams: Sequence[Stream], axis: TimeAxis
 ) -> Iterator[tuple[int | None, SeriesName, str, Ints, NDArray[np.float64]]]:
-    sampled = [stream for stream in streams if stream.clock.known]
+    # The page shows the lines of the runs that have a latency, so annotations lend theirs to such a stream.
+    owners = {
+        stream: next((each for each in own if each.inference_count), stream) if stream.annotations else stream
+        for own in by_process(streams)
+        for stream in own
+    }
+    sampled = [stream for stream in streams if stream.clock.known and owners[stream] is stream]
     plots: list[tuple[int | None, Plot]] = [
-        (stream.id, plot)
-        for stream in sampled
-        for plot in process_plots(stream, inference_threads(stream)[:_MOST_THREADS])
+        (stream.id, plot) for stream in sampled for plot in process_plots(stream, _threads_to_draw(stream))
     ]
     plots += [(None, plot) for plot in machine_plots(sampled)]
     for owner, plot in plots:
@@ -97,4 +107,4 @@ def _all_samples(
         for counter, times, values in stream.counters.series():
             name = SeriesName(counter.category, counter.name, counter.units or "", counter.step)
             core = "" if counter.core is None else f"core {counter.core}"
-            yield stream.id, name, core, axis.place(stream, times), values
+            yield owners[stream].id, name, core, axis.place(stream, times), values

@@ -1,6 +1,6 @@
 // The choices are kept in the address, after its #, so that a reload or a link opens on the same view.
 
-const ZOOMABLE_CHARTS = ["over-time", "timeline"];
+const ZOOMABLE_CHARTS = ["over-time", "timeline", "annotations"];
 const WINDOW_FIELDS = ["since", "until", "app"];
 
 function addressFields() {

@@ -17,6 +17,7 @@ function showComparedLayer(subject, side, index) {
 }
 
 function comparisonTable(id, block) {
+  if (!block.pair) return table(id, block, (row) => plainRow(block.columns, row)); // the annotations'
   const subjects = state.data.captures.map((capture, side) => findSubject(capture, block.pair[side]));
   const drawRow = ({ cells, tone, layers = [null, null] }) => {
     const [name, ...figures] = cells;

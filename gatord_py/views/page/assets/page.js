@@ -12,6 +12,8 @@ const SECTIONS = [
   { draw: groupsSection, needsSubject: true },
   { draw: layersSection, needsSubject: true, link: "Layers" },
   { draw: overTimeSection, link: "Over time" },
+  { draw: annotationsSection, link: "Annotations" },
+  { draw: threadsSection },
   { draw: machineSection },
   { draw: inferenceSection, needsSubject: true, link: "Inference" },
   { draw: timelineSection, needsSubject: true, link: "Timeline" },

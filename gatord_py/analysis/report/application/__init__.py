@@ -1,0 +1,1 @@
+"""The whole application: its threads, and the stages that it marks itself."""
