@@ -5,17 +5,22 @@ import os
 import shutil
 import struct
 import subprocess
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+import gatord_py
 from benchmarks.measure import server
 from gatord_py import wire
 from gatord_py.native import library_path
 from tests import synthetic
 from tests.support import EXAMPLES
 
+_METADATA, _TIMELINE_MESSAGES, _ARMNN_FAMILIES = 0, 0x04010000, (0, 1, 3)
+_MESSAGE_BYTES = (16, 12, 20, 40, 24)  # by id; a label has its text too
 USUAL = ("layers=50", "pause_us=200")
 
 
@@ -37,10 +42,43 @@ def run_application(*settings, preloaded=False):
 @cache
 def real(*settings):
     # With the library nothing is lost, so every run of the benchmarks measures the same stream.
-    with server("drain") as daemon:
+    with server("serve", "--no-host") as daemon:
         run_application(*settings, preloaded=True)
         daemon.wait_for_log("left after")
-    return Path(shutil.move("out/stream-0001.bin", "-".join(settings) + ".bin"))
+    assert not gatord_py.open("out").streams[0].loss.detected
+    path = Path("-".join(settings) + ".bin")
+    with path.open("wb") as file:
+        file.writelines(_as_armnn_sends(Path("out/stream-0001.bin").read_bytes()))
+    return path
+
+
+def _as_armnn_sends(stream):
+    """A ring's packets, less the library's own, with each inference cut into packets of 4 kB as Arm NN cuts it."""
+    at, cuts_by_length = 0, {}
+    while at < len(stream):
+        word, length = struct.unpack_from("<II", stream, at)
+        body, at = stream[at + 8 : at + 8 + length], at + 8 + length
+        if word == _METADATA:
+            yield replace(wire.StreamMetadata.parse(body, wire.LITTLE), info="ArmNN (gatord-py preload)").build()
+        elif word == _TIMELINE_MESSAGES:
+            # Inferences of one length have one shape. Each begins with the entity of its input's workload.
+            if length not in cuts_by_length or body[:200].count(b"CpuRef") != 1:
+                cuts_by_length[length] = _cuts(body)
+            for start, stop in pairwise(cuts_by_length[length]):
+                yield struct.pack("<II", word, stop - start) + body[start:stop]
+        elif word >> 26 in _ARMNN_FAMILIES:
+            yield struct.pack("<II", word, length) + body
+
+
+def _cuts(body):
+    cuts, at = [0], 0
+    while at < len(body):
+        (kind,) = struct.unpack_from("<I", body, at)
+        size = _MESSAGE_BYTES[kind] + (0 if kind else struct.unpack_from("<I", body, at + 12)[0] + 3 & ~3)
+        if at + size - cuts[-1] > 4088:
+            cuts.append(at)
+        at += size
+    return [*cuts, at]
 
 
 def usual(megabytes=200):
