@@ -77,7 +77,7 @@ async def assert_still_serves(server):
         ({"size": BLOCKS_AT + 3 * BLOCK}, "not the size of a ring"),
         ({"descriptors": lambda memory, _: [memory]}, "did not send"),
         ({"descriptors": lambda _, bell: [bell, bell]}, "Invalid argument"),
-        ({"descriptors": lambda memory, _: [memory, memory]}, "non-socket"),
+        ({"descriptors": lambda memory, _: [memory, memory]}, "not a socket"),
     ],
 )
 async def test_a_bad_hand_over_is_refused_with_its_cause(server, caplog, fault, complaint):

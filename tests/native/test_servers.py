@@ -96,6 +96,21 @@ def test_commands_switch_the_timeline_and_select_counters(harness, habits):
     assert 400 < stream.inference_count < 1000 <= stream.untimed_inferences and not stream.loss.detected
 
 
+@pytest.mark.parametrize("options", [{"counters": "none"}, {"period": "0ms"}, {"commands": []}], ids=str)
+def test_a_server_that_wants_no_counters_stops_them(habits, options):
+    harness = Harness(Path("c"), isolate=True, host=False, **options)
+    try:
+        with obeying(Inside(harness), habits) as infer:
+            harness.wait_for(lambda model: model.inference_count)
+            while harness.model.streams[0].counters.selection.active:
+                infer(1)
+                time.sleep(0.05)
+            infer(1000)
+    finally:
+        harness.close()
+    assert only_stream("c").counters.total("Inferences run") < 1000
+
+
 def test_the_five_counters(harness, habits):
     harness.run([habits, "reload", "10"])
     counters = harness.model.streams[0].counters

@@ -9,8 +9,8 @@ constexpr uint32_t SHORTEST_PERIOD_US = 10000;
 
 struct State {
     uint32_t unsent[COUNT];
-    bool left_out[COUNT];  // none, until the server selects: a short program may end before it can
-    uint64_t period;       // 0 while nothing is sampled
+    bool left_out[COUNT];
+    uint64_t period;  // 0 while nothing is sampled
     uint64_t next_sample;
     bool left_to_service;
 } state;
@@ -23,6 +23,14 @@ struct [[gnu::packed]] Sample {
         uint32_t value;
     } values[COUNT];
 };
+
+void add_selection(Packets& packets, uint32_t period_us) {
+    packets.begin_packet(COUNTER_SELECTION);
+    packets.add_fields(period_us);
+    for (uint16_t uid = 0; uid < COUNT; ++uid) {
+        if (!state.left_out[uid]) packets.add_fields(uid);
+    }
+}
 
 void sample_or_hold(uint64_t time) {
     Sample sample;
@@ -52,7 +60,11 @@ void sample_or_hold(uint64_t time) {
 
 }  // namespace
 
-void restart() { state = {}; }
+void restart(Packets& opening) {
+    state = {};
+    state.period = SHORTEST_PERIOD_US * uint64_t(1000);
+    add_selection(opening, SHORTEST_PERIOD_US);
+}
 
 void leave_to_service() {
     state.left_to_service = true;
@@ -69,11 +81,7 @@ void select(const char* body, size_t size, Packets& answer) {
         memcpy(&uid, body + at, sizeof uid);
         if (uid < COUNT) state.left_out[uid] = false;
     }
-    answer.begin_packet(COUNTER_SELECTION);
-    answer.add_fields(period_us);
-    for (uint16_t uid = 0; uid < COUNT; ++uid) {
-        if (!state.left_out[uid]) answer.add_fields(uid);
-    }
+    add_selection(answer, period_us);
     state.period = 0;  // so that no sample comes before the echo
     sample_or_hold(now());
     state.period = period_us * uint64_t(1000);

@@ -7,7 +7,9 @@ namespace counters {
 
 enum Counter { LOADS, UNLOADS, BACKENDS_REGISTERED, BACKENDS_UNREGISTERED, INFERENCES, COUNT };
 
-void restart();  // for a new ring
+// For a new ring. All are sampled until the server says otherwise, since a short program may end before it can.
+void restart(Packets& opening);
+
 void leave_to_service();  // Arm NN's own service reports them to this server
 
 // Obeys a selection, and adds its echo.

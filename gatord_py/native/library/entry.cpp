@@ -3,6 +3,7 @@
 //
 //   service, own_socket, timeline_writer   what Arm NN is given in place of its own parts
 //   measurements, parts, *_kernels         what the library measures itself
+//   shortcuts                              cheaper versions of what it does for each layer
 //   recording, descriptions, counters      what is kept of an inference, a network and the counters
 //   stream, opening, packets, guids        the process's one stream
 //   shared_ring, hand_over                 the memory that carries it
@@ -34,15 +35,12 @@ void* reached_create_raw;  // of the Arm NN that is recorded
 void* (*backend_registry)();
 size_t (*count_backends)(void* registry);
 size_t known_backends;
-pthread_mutex_t* guid_mutex;
 
-// Arm NN takes this mutex for each GUID, so it does that far more often while it is recorded. A forked child would hang
-// if another thread had held it. It is the last member of the generator, in the releases that have it.
-void free_guid_mutex_after_forks(char* generator) {
-    constexpr size_t MUTEX_AT = 2 * sizeof(void*) + sizeof(uint64_t);
-    if (symbol_size(generator) != MUTEX_AT + sizeof(pthread_mutex_t)) return;
-    guid_mutex = reinterpret_cast<pthread_mutex_t*>(generator + MUTEX_AT);
-    __register_atfork(nullptr, nullptr, [] { *guid_mutex = PTHREAD_MUTEX_INITIALIZER; }, nullptr);
+// Its mutex is taken far more often while Arm NN is recorded. A forked child would hang if another thread had held it.
+void adopt_generator(void* generator) {
+    if (symbol_size(generator) != sizeof(ArmnnGuidGenerator)) return;
+    store(armnn_generator, generator);
+    __register_atfork(nullptr, nullptr, [] { armnn_generator->mutex = PTHREAD_MUTEX_INITIALIZER; }, nullptr);
 }
 
 // It changes nothing until it has found all that it needs.
@@ -65,7 +63,7 @@ bool take_over(const Armnn& armnn) {
     store(armnn_next_guid, next);
     if (Lock lock; lock) stream::locked::armnn_reached(software, old ? CLOCK_MONOTONIC_RAW : CLOCK_MONOTONIC, guids);
     const char* generator = old ? "16ProfilingService15m_GuidGeneratorE" : "17IProfilingService15m_GuidGeneratorE";
-    free_guid_mutex_after_forks(static_cast<char*>(armnn.find("_ZN", generator)));
+    adopt_generator(armnn.find("_ZN", generator));
     own_socket::take_over(armnn);
     service::take_over();
     return true;
@@ -146,10 +144,6 @@ REPLACE(CREATE_RAW, void*, create_raw, const void* options) {
     if (reached) after_creating(made);
     return made;
 }
-
-// Arm NN's own makes a system call for each event. A symbolic build keeps that.
-REPLACE("_ZN10armnnUtils7Threads18GetCurrentThreadIdEv", int, old_thread_id) { return thread_id(); }
-REPLACE("_ZN3arm4pipe18GetCurrentThreadIdEv", int, new_thread_id) { return thread_id(); }
 
 // AddressSanitizer refuses to start behind a preloaded library, in case that replaces malloc. This one does not.
 REPLACE("__asan_default_options", const char*, asan_options) { return "verify_asan_link_order=0"; }

@@ -58,6 +58,14 @@ uint64_t next_guid() {
     return __atomic_add_fetch(&own_sequence, 1, __ATOMIC_RELAXED);
 }
 
+uint64_t take_armnn_guids(uint64_t count) {
+    pthread_mutex_lock(&armnn_generator->mutex);
+    uint64_t first = armnn_generator->sequence;
+    armnn_generator->sequence += count;
+    pthread_mutex_unlock(&armnn_generator->mutex);
+    return first;
+}
+
 // The FNV-1a hash.
 uint64_t guid_of_text(const char* text) {
     uint64_t hash = 0xCBF29CE484222325;

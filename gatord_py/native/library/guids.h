@@ -1,5 +1,7 @@
 // The numbers by which a stream refers to things. They are Arm NN's own, once it has been reached.
 #pragma once
+#include <pthread.h>
+
 #include "packets.h"
 
 constexpr uint64_t STATIC_GUID = 1ull << 63;  // set in a label's
@@ -23,7 +25,16 @@ struct Guid {
     uint64_t value;
 };
 
+struct ArmnnGuidGenerator {
+    void* table;
+    char hash;
+    uint64_t sequence;
+    pthread_mutex_t mutex;
+};
+
 inline Guid (*armnn_next_guid)();
+inline ArmnnGuidGenerator* armnn_generator;  // null if this build's is of another size
 
 uint64_t next_guid();
+uint64_t take_armnn_guids(uint64_t count);  // the first of so many in a row; it needs `armnn_generator`
 uint64_t guid_of_text(const char* text);

@@ -68,12 +68,12 @@ void open_stream() {
     store(rings_made, rings_made + 1);
     dropped_inferences = announced_drops = 0;
     timeline_announced = timeline_commanded = false;
-    counters::restart();
     descriptions::mark_unsent();
 
     Packets opening, ending;
     add_metadata(opening, armnn_software ? armnn_software : "gatord-py");
     add_counter_directory(opening, armnn_software);
+    if (armnn_software) counters::restart(opening);
     if (limit_reached) add_notice(opening, "limit ", limit_reached);
     append(opening);
     add_notice(ending, "ended", "");

@@ -78,6 +78,27 @@ public:
         write([=](auto& to) { to.link(kind, guid, head, tail, attribute); });
     }
 
+    bool is_of_inference() const { return subject == INFERENCE; }
+
+    uint64_t start_layer(uint64_t workload) {
+        has_layers = true;
+        if (!recording) return 0;
+        uint64_t execution = take_armnn_guids(6);
+        recording->entity(execution);
+        recording->link(LABEL_LINK, execution + 1, execution, well_known.workload_execution, well_known.type);
+        recording->link(RETENTION_LINK, execution + 2, subject_guid, execution, well_known.child);
+        recording->link(RETENTION_LINK, execution + 3, workload, execution, well_known.execution_of);
+        latest = {now(), thread_id(), execution + 4};
+        write_mark(execution + 5, execution, true, true);
+        return execution;
+    }
+
+    void end_layer(uint64_t execution) {
+        if (!recording) return;
+        latest = {now(), thread_id(), take_armnn_guids(2)};
+        write_mark(latest.guid + 1, execution, true, false);
+    }
+
 private:
     enum Subject { UNKNOWN, LOAD, INPUT_OR_OUTPUT, INFERENCE, OTHER, DONE };
 
@@ -197,17 +218,32 @@ struct Learner final : ArmnnWriter {
 };
 
 ArmnnWriter idle_writer;  // for when there is no memory
+void* our_table;
+
+void* table_of(void* object) { return *static_cast<void**>(object); }
 
 }  // namespace
 
 Owned new_timeline_writer(void* also) {
     ArmnnWriter* ours = new TimelineWriter;
     if (!ours) return {also ? also : &idle_writer};
+    if (!load(our_table)) store(our_table, table_of(ours));
     if (!also) return {ours};
     if (auto* both = new BothWriters(ours, static_cast<ArmnnWriter*>(also))) return {both};
     ours->destroy_and_free();
     return {also};
 }
+
+bool can_write_layers(void* writer) {
+    return load(armnn_generator) && table_of(writer) == load(our_table)
+        && static_cast<TimelineWriter*>(writer)->is_of_inference();
+}
+
+uint64_t write_layer_start(void* writer, uint64_t workload) {
+    return static_cast<TimelineWriter*>(writer)->start_layer(workload);
+}
+
+void write_layer_end(void* writer, uint64_t execution) { static_cast<TimelineWriter*>(writer)->end_layer(execution); }
 
 WellKnown learn_well_known(void (*declare_to)(void* writer)) {
     Learner learner;

@@ -12,6 +12,11 @@ struct Owned {
 // `also` is Arm NN's own writer, if the program reads its timeline itself, or null.
 Owned new_timeline_writer(void* also);
 
+// A layer's start or end in one call, if this is the library's writer of an inference. The first gives the execution.
+bool can_write_layers(void* writer);
+uint64_t write_layer_start(void* writer, uint64_t workload);
+void write_layer_end(void* writer, uint64_t execution);
+
 // Learns Arm NN's well-known GUIDs from its function that declares them.
 WellKnown learn_well_known(void (*declare_to)(void* writer));
 

@@ -38,9 +38,11 @@ class CounterSelector:
         self._sampling = _Sampling.UNKNOWN
         self._due = False  # a directory has come, and has not been answered
         self._selected = False  # the selection in force is this object's
+        self._was_told = False  # it has been sent a selection, by anyone
+        self._from_ring = False
 
     def saw_metadata(self, metadata: StreamMetadata) -> None:
-        policy = self._policy
+        policy, self._from_ring = self._policy, metadata.from_ring
         if policy.counters is not None or not is_plain_armnn(metadata):
             self._sampling = _Sampling.SAFE
         elif policy.timeline or is_old(metadata):  # some old clients cannot switch their timeline off
@@ -61,6 +63,14 @@ class CounterSelector:
 
     def answer(self) -> list[Command]:
         """What to send, now that a batch of packets has been seen."""
+        commands = self._selection()
+        # A ring samples all its counters until it is told otherwise, since its program does not wait for the server.
+        if self._from_ring and not self._was_told and self._stream.counters.by_uid:
+            self._was_told = True
+            return commands or [PeriodicSelection()]
+        return commands
+
+    def _selection(self) -> list[Command]:
         if not self._due or self._sampling is _Sampling.ASKED:
             return []
         if self._sampling is _Sampling.UNKNOWN:
@@ -79,6 +89,7 @@ class CounterSelector:
         """What must be sent ahead of a command that comes from the embedding program."""
         if isinstance(command, PeriodicSelection):
             self._due = self._selected = False
+            self._was_told = True
         elif isinstance(command, ActivateTimeline) and self._sampling is not _Sampling.SAFE:
             self._sampling = _Sampling.UNSAFE
             if self._selected:

@@ -8,6 +8,7 @@ import logging
 import os
 import select
 import socket
+import stat
 import time
 from collections import deque
 from collections.abc import Callable
@@ -114,6 +115,8 @@ class RingReader:
                 return None
             if len(descriptors) != 2:
                 raise ProtocolError("it did not send its memory and its doorbell")
+            if not stat.S_ISSOCK(os.fstat(descriptors[1]).st_mode):
+                raise ProtocolError("its doorbell is not a socket")
             doorbell = self._held.enter_context(socket.fromfd(descriptors[1], socket.AF_UNIX, socket.SOCK_DGRAM))
             if doorbell.getsockopt(socket.SOL_SOCKET, socket.SO_DOMAIN) != socket.AF_UNIX:
                 doorbell.close()

@@ -6,6 +6,9 @@ namespace armnn {
 class Optimization;
 class SubgraphView {};
 class ISubgraphViewConverter {};
-class IWorkloadFactory;
+class Graph {};
+using SubGraph = SubgraphView;
+using ISubGraphConverter = ISubgraphViewConverter;
+class IWorkloadFactory {};
 class ILayerSupport;
 }  // namespace armnn
