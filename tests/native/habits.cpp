@@ -77,7 +77,7 @@ void short_lived_runtime() { Chain(*new_runtime()).run(3); }
 void inside_a_layer(Habit act) {
     Chain watched(*runtime, 8, true);
     int calls = 0;
-    runtime->RegisterDebugCallback(watched.id, [&](auto, auto, auto) {
+    runtime->RegisterDebugCallback(watched.id, [&](auto, unsigned, auto) {
         if (++calls == 9 * 20 + 5) act();
     });
     watched.run(30);

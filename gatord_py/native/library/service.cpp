@@ -14,15 +14,14 @@ enum State { UNINITIALISED, NOT_CONNECTED, WAITING_FOR_ACKNOWLEDGEMENT, ACTIVE }
 constexpr unsigned ACKNOWLEDGEMENT_MS = 3000;  // as long as Arm NN waits itself
 constexpr size_t SMALLEST_RUNTIME = 256;       // anything smaller only points to the real one
 
-// How Arm NN's profiling options begin. The zeros that follow are strings and a vector that can be copied from.
-struct alignas(void*) Options {
+// How Arm NN's profiling options begin, in every release.
+struct Options {
     bool profiling, timeline;
-    char rest[510];
 };
 
 bool old, may_switch_on;
-void** table_symbol;
-void **state_slot, **timeline_slot, **writer_slot;
+Table table;
+void **state_slot, **timeline_slot;
 
 // Arm NN's own functions.
 int (*state_of)(void* service);
@@ -34,6 +33,13 @@ int (*configure)(void* service, const Options&, bool reset);
 void (*wait_until_active)(void* service, unsigned timeout_ms);
 
 bool old_program_has_timeline;
+
+// A service's own copy is its first member, after a pointer into its table for each base class.
+Options& options_in(void* service) {
+    void** word = static_cast<void**>(service);
+    while (*word >= table.slots && *word < table.slots + table.count) ++word;
+    return *reinterpret_cast<Options*>(word);
+}
 
 bool program_has_timeline(void* service) {
     return is_enabled(service) && (old ? load(old_program_has_timeline) : has_timeline(service));
@@ -52,7 +58,7 @@ void switch_on_if_asked(void* service) {
     if (!may_switch_on || !own_socket::backend_has_counters()) return;
     if (__atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE)) return;
     if (!is_enabled(service) && has_reader()) {
-        configure(service, {true, true, {}}, false);
+        configure(service, options_in(service) = {true, true}, false);
         if (state_of(service) == WAITING_FOR_ACKNOWLEDGEMENT) wait_until_active(service, ACKNOWLEDGEMENT_MS);
     }
     store(busy, false);
@@ -79,16 +85,9 @@ void** service_in(void* runtime) {
     if (malloc_usable_size(runtime) < SMALLEST_RUNTIME) runtime = *static_cast<void**>(runtime);
     void** words = static_cast<void**>(runtime);
     for (size_t at = 0; at < malloc_usable_size(runtime) / sizeof(void*); ++at) {
-        if (words[at] == table_symbol + 2) return words + at;
+        if (table.is_class_of(words + at)) return words + at;
     }
     return nullptr;
-}
-
-// Its options are its first member, after a pointer into its table for each base class.
-const Options& options_in(void** service) {
-    Table table(table_symbol);
-    while (*service >= table.slots && *service < table.slots + table.count) ++service;
-    return *reinterpret_cast<Options*>(service);
 }
 
 // Its state is not read through the table, so it is set. Asking for the state of a block of counting numbers tells where.
@@ -106,16 +105,14 @@ bool find(const Armnn& armnn) {
 #define OPTIONS(function) \
     old ? "16ProfilingService" function "ERKNS_8IRuntime15CreationOptions24ExternalProfilingOptionsEb" \
         : "16ProfilingService" function "ERKNS0_16ProfilingOptionsEb"
-    bool found = armnn.find(table_symbol, "_ZTVN", "16ProfilingServiceE")
-        && armnn.find(state_of, "_ZNK", "16ProfilingService15GetCurrentStateEv")
+    bool found = armnn.find(state_of, "_ZNK", "16ProfilingService15GetCurrentStateEv")
         && armnn.find(is_enabled, "_ZNK", "16ProfilingService18IsProfilingEnabledEv")
         && armnn.find(own_writer, "_ZNK", "16ProfilingService21GetSendTimelinePacketEv")
         && armnn.find(reset_options, "_ZN", OPTIONS("29ResetExternalProfilingOptions"))
         && armnn.find(configure, "_ZN", OPTIONS("25ConfigureProfilingService"))
         && armnn.find(wait_until_active, "_ZN", "16ProfilingService33WaitForProfilingServiceActivationEj");
-    Table table(table_symbol);
-    writer_slot = table.slot_of(reinterpret_cast<void*>(own_writer));
-    if (!found || !writer_slot) return false;
+    table = Table(armnn.find("_ZTVN", "16ProfilingServiceE"));
+    if (!found || !table.slot_of(reinterpret_cast<void*>(own_writer))) return false;
     if (!old) {
         // IsTimelineReportingEnabled is inline, so it may have no symbol. It lies between two that have.
         void** enabled_slot = table.slot_of(reinterpret_cast<void*>(is_enabled));
@@ -128,7 +125,7 @@ bool find(const Armnn& armnn) {
 }
 
 void take_over() {
-    Table(table_symbol).replace(reinterpret_cast<void*>(own_writer), reinterpret_cast<void*>(answer_writer));
+    table.replace(reinterpret_cast<void*>(own_writer), reinterpret_cast<void*>(answer_writer));
     if (old) return;
     store(*timeline_slot, reinterpret_cast<void*>(answer_timeline));
     store(*state_slot, reinterpret_cast<void*>(answer_state));
@@ -144,7 +141,8 @@ void runtime_created(void* runtime) {
     if (is_left_alone(service)) return;
     if (options_in(service).timeline) store(old_program_has_timeline, true);
     switch_on_if_asked(service);
-    reset_options(service, {is_enabled(service), true, {}}, false);
+    options_in(service).timeline = true;
+    reset_options(service, options_in(service), false);
     if (state_of(service) != WAITING_FOR_ACKNOWLEDGEMENT) store(state_in(service), ACTIVE);
 }
 

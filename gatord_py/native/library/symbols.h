@@ -26,9 +26,10 @@ size_t symbol_size(const void* symbol);
 
 // A slot is found by the address that it holds, so no layout is assumed.
 struct Table {
-    void** slots;
-    size_t count;
+    void** slots = nullptr;
+    size_t count = 0;
 
+    constexpr Table() = default;
     explicit Table(void* symbol);  // a `_ZTV` symbol, or null
     void** slot_of(const void* function) const;  // null if there is none
     bool is_class_of(const void* object) const { return slots && *static_cast<void** const*>(object) == slots + 2; }

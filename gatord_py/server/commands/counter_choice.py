@@ -13,6 +13,8 @@ log = logging.getLogger("gatord_py")
 
 ALL_COUNTERS, NO_COUNTERS = "all", "none"
 
+_MISSPELT = 0.7  # a name that is this like another
+
 Wanted = str | int | Iterable[str | int]
 
 
@@ -29,7 +31,10 @@ def choose_counters(stream: Stream, patterns: list[str]) -> tuple[int, ...]:
         found = [counter for counter in counters if _is_meant(counter, pattern)]
         if not found and pattern.casefold() not in (ALL_COUNTERS, NO_COUNTERS):
             names = [name for counter in counters for name in _names(counter)]
-            _warn(stream, f"no counter matches {pattern!r}{nearest(pattern, names)}")
+            problem = f"no counter matches {pattern!r}{nearest(pattern, names)}"
+            if stream.metadata and stream.metadata.from_ring and not nearest(pattern, names, _MISSPELT):
+                problem = f"{pattern!r} is none of Arm NN's own counters; a backend's come as a client of their own"
+            _warn(stream, problem)
         chosen.update(dict.fromkeys(found))
     return _within_set_limits(stream, chosen)
 
