@@ -1,7 +1,7 @@
 """Each runner, with the settings and inputs that it is given.
 
-pyarmnn, ExecuteNetwork 23.08 and LiteRT are the real ones. The stand-ins for an old ExecuteNetwork and for the
-delegate take what the source of those releases takes.
+The runners are the real ones. The stand-ins for an old ExecuteNetwork and an old delegate take what the source of
+those releases takes.
 """
 
 import json
@@ -18,6 +18,7 @@ from gatord_py.launch.runners.bare_model import BareModel
 from gatord_py.launch.runners.choice import find_runner, first_that_runs
 from gatord_py.launch.runners.request import ModelRequest
 from gatord_py.launch.runners.settings import Settings
+from tests.delegate import support as delegate
 from tests.execute_network.commands import execute_network
 from tests.launch.runner_support import program, scaling
 from tests.support import cli
@@ -108,6 +109,30 @@ def test_a_setting_that_no_layer_heeds_and_a_missing_core_are_named(network, on_
         "--threads had no effect: no layer ran on CpuAcc" in cli(*run, "--threads", "2", prefix=network.prefix).stderr
     )
     assert "has no core 4000" in cli(*run, "--cores", f"{min(os.sched_getaffinity(0))},4000", status=2).stderr
+
+
+def test_with_no_arm_nn_litert_gives_a_report(litert, network):
+    cli("run", scaling("m.tflite", [2, 3]), "--runner", "tflite", "--runs", "5", "-o", "out", prefix=network.prefix)
+    [frame] = gatord_py.open("out").report().frames
+    assert (frame.model["name"], frame.inferences.count) == ("m.tflite", 4)
+    assert sum(row.facts.macs or 0 for row in frame.layers if row.facts) == 2 * 8 * 8 * 4 * 36
+
+
+def test_the_real_delegate_takes_each_setting(network, on_path):
+    # Its backends are not where Arm NN looks for them.
+    start = """import os, runpy, sys, tflite_runtime.interpreter as lite
+load, place = lite.load_delegate, {"dynamic-backends-path": os.environ["ARMNN_BACKENDS"]}
+lite.load_delegate = lambda library, options: load(library, options | place)
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")"""
+    python = str(delegate.python("tflite"))
+    on_path(program("bin/python3", f"import os, sys\nos.execv({python!r}, ['python', '-c', {start!r}, *sys.argv[1:]])"))
+    model = f"{scaling('m.tflite', [2, 3])} --delegate {delegate.ARMNN[1]}"
+    compare = "compare", "--exec", model, f"{model} --threads 2 --fast-math --float16 --no-xnnpack", "--repeat", "1"
+    result = cli(*compare, "--runs", "3", "--format", "json", status=None, prefix=network.prefix)
+    outputs = json.loads(result.stdout)["outputs"]
+    assert outputs["agree"] and 1e-5 < outputs["largest_error"] < 0.02  # float16 has about three digits
+    assert "--fast-math had no effect" in result.stderr and "--float16 had no effect" not in result.stderr
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """`tune`, from the command line."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -80,9 +81,11 @@ def test_ctrl_c_prints_what_is_known(stand_in):
 
 
 def test_plain_tflite_beats_arm_nn_s_reference_backend(pyarmnn, litert):
-    printed = cli("tune", scaling("m.tflite", [2, 3], 32, 16), "--isolate", "-t", "30", "--threshold", "60%").stdout
+    quickly = "--threshold", "60%", "--cores", min(os.sched_getaffinity(0))
+    printed = cli("tune", scaling("m.tflite", [2, 3], 32, 16), "--isolate", *quickly).stdout
     assert "plain TFLite beats Arm NN" in words(printed) and "ExecuteNetwork: it is not on PATH" in printed
-    pasted = printed.partition("For TFLite:\n")[2].partition("For a profile")[0]
+    assert "Conv2D:0:0" in printed
+    pasted = printed.partition("For TFLite:\n")[2].partition("For the cores")[0]
     subprocess.run([sys.executable, "-c", f"if True:\n{pasted}    interpreter.allocate_tensors()"], check=True)
 
 

@@ -52,15 +52,16 @@ def find_runner(name: str, model: BareModel, delegate: str | None) -> Runner:
         for program in target.programs(EXECUTE_NETWORK):
             return ExecuteNetwork(model, program)
         raise NotInstalledError(_NOT_FOUND[name])
-    found = next(_pythons_with(target, ["pyarmnn"] if name == PYARMNN else INTERPRETERS), None)
-    if not found:
-        raise NotInstalledError(_NOT_FOUND[name] if name == PYARMNN or not delegate else _NO_INTERPRETER)
-    if name != DELEGATE:
-        return PythonRunner(model, *found)
-    reply = ask(target, found[0], "load_library", delegate=delegate or _INSTALLED_DELEGATE)
-    if "error" in reply:
-        raise NotInstalledError(f"it does not load: {reply['error']}" if delegate else _NOT_FOUND[name])
-    return PythonRunner(model, *found, delegate or _INSTALLED_DELEGATE)
+    why = _NOT_FOUND[name] if name == PYARMNN or not delegate else _NO_INTERPRETER
+    for python, module in _pythons_with(target, ["pyarmnn"] if name == PYARMNN else INTERPRETERS):
+        if name != DELEGATE:
+            return PythonRunner(model, python, module)
+        reply = ask(target, python, "load_library", delegate=delegate or _INSTALLED_DELEGATE)
+        if "error" not in reply:
+            return PythonRunner(model, python, module, delegate or _INSTALLED_DELEGATE)
+        if delegate:
+            why = f"it does not load: {reply['error']}"
+    raise NotInstalledError(why)
 
 
 def _pythons_with(target: Target, modules: Sequence[str]) -> Iterator[tuple[str, str]]:

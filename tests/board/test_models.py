@@ -1,0 +1,40 @@
+"""Bare models on a board that has ExecuteNetwork and no Python."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.execute_network.commands import execute_network
+from tests.launch.runner_support import scaling
+
+
+@pytest.fixture
+def board_with_runner(board):
+    # It is left with CpuRef, as the stand-in for a GPU needs a compiler.
+    Path("ExecuteNetwork").write_text(execute_network("amd64").read_text().replace("libpocl.so.2", "/nowhere"))
+    Path("ExecuteNetwork").chmod(0o755)
+    board.install("ExecuteNetwork")
+    return board
+
+
+def test_two_models_on_two_boards_are_run_and_checked_as_a_set(board_with_runner):
+    models = scaling("a.tflite", [2]), scaling("b.tflite", [2, 3])
+    boards = "--on", "openssh", "--on", "dropbear", "--on", "refusing"
+    result = board_with_runner.cli("run", *models, *boards, "--runs", "4", "--cores", "0", "-o", "set", status=2)
+    assert "a@refusing failed" in result.stdout
+    captures = json.loads(board_with_runner.cli("report", "set", "--format", "json").stdout)["captures"]
+    assert [(each["networks"][0]["model"]["name"], each["tags"]["board"]) for each in captures] == [
+        (model.name, board) for model in models for board in ("dropbear", "openssh")
+    ]
+    board_with_runner.cli("check", "set", "--init")
+    assert 'model = "b.tflite"\ntag = ["board=dropbear"]' in Path("budgets.toml").read_text()
+
+
+def test_tune_there(board_with_runner):
+    tune = "tune", scaling("m.tflite", [2, 3]), "--on", "openssh", "--format", "json"
+    result = json.loads(board_with_runner.cli(*tune).stdout)
+    best = result["candidates"][result["best"]]
+    assert (result["machine"], best["label"], best["runs"]) == ("openssh", "ExecuteNetwork CpuRef", 5)
+    assert best["outputs"]["agree"] and best["peak_memory_bytes"] > 1e6 and best["first_result_ns"] > 0
+    assert "LiteRT" in [each["what"] for each in result["left_out"]]
