@@ -1,5 +1,6 @@
 """A command to record, with the model files that it runs and the built-in profiler's output that it writes."""
 
+import logging
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,8 @@ from gatord_py.sources.tflite.graph import ModelGraph
 
 if TYPE_CHECKING:
     from gatord_py.launch.runners.choice import Ready
+
+log = logging.getLogger("gatord_py")
 
 _MOST_GUESSES = 16
 
@@ -62,7 +65,7 @@ class Job:
         networks = [network for stream in streams for network in stream.networks]
         if not any(network.inference_count for network in networks):
             return []
-        problems = misfits(streams, self.graphs) if self.named or self.bare else []
+        problems = misfits(streams, self.graphs)
         if problems and self.named:
             raise UsageError(problems[0])
         if self.bare:
@@ -107,7 +110,9 @@ def _models_among(target: Target, command: Command) -> list[ModelGraph]:
     guesses = [guess for word in words for guess in (word, word.partition("=")[2]) if guess.lower().endswith(".tflite")]
     graphs = []
     for guess in list(dict.fromkeys(guesses))[:_MOST_GUESSES]:
-        with suppress(UsageError, OSError):
+        try:
             if file := target.fetch(_path_from(command, guess)):
                 graphs += read_models([file])
+        except (UsageError, OSError) as error:
+            log.warning("%s; the report goes without it", error)
     return graphs

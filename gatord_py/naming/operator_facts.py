@@ -73,7 +73,8 @@ def operator_facts(
 def checksum(operator: SourceOperator) -> int:
     """Of what a file and a run have in common, whatever sizes the application chose."""
     facts = operator.facts
-    fixed = operator.kind, (facts.source_name or "")[:_CHECKED_NAME], facts.dtype, facts.parameter_bytes
+    name = "" if operator.kind == "DENSIFY" else facts.source_name or ""  # TFLite renames that one's output
+    fixed = operator.kind, name[:_CHECKED_NAME], facts.dtype, facts.parameter_bytes
     return zlib.crc32(ascii(fixed).encode())
 
 

@@ -1,6 +1,7 @@
 """A TFLite application. It runs models by turns, and writes its own time for each invoke, and its results, as JSON."""
 
 import argparse
+import itertools
 import json
 import os
 import time
@@ -22,9 +23,12 @@ parser.add_argument("--xnnpack", action="store_true")
 parser.add_argument("--runs", type=int, default=6)
 parser.add_argument("--batches", type=int, nargs="+", default=[None], help="do the runs at each of these sizes")
 parser.add_argument("--signature")
+parser.add_argument("--pause", type=float, default=0, help="seconds of its own work before each invoke")
+parser.add_argument("--seeds", type=int, default=1, help="how many different inputs to go through")
 parser.add_argument("--interpreters", type=int, default=1, help="do it all this many times, each with new ones")
 parser.add_argument("--output", type=Path)
 arguments = parser.parse_args()
+invokes = itertools.count()
 
 
 def load(model):
@@ -37,11 +41,13 @@ def load(model):
 
 
 def values_for(tensor):
-    return (np.random.default_rng(0).random(tensor["shape"]) * 4).astype(tensor["dtype"])
+    return (np.random.default_rng(next(invokes) % arguments.seeds).random(tensor["shape"]) * 4).astype(tensor["dtype"])
 
 
 def run(interpreter):
     """Returns the time of one invoke, and a checksum of its results."""
+    if arguments.pause:
+        time.sleep(arguments.pause)
     if arguments.signature:
         runner = interpreter.get_signature_runner(arguments.signature)
         inputs = {name: values_for(tensor) for name, tensor in runner.get_input_details().items()}

@@ -38,8 +38,8 @@ def alone(*arguments, on="tflite"):
     return own_results()
 
 
-def record(*arguments, on="tflite", capture="capture", options=()):
-    return cli("run", "--isolate", "-o", capture, *options, "--", *command(*arguments, on=on))
+def record(*arguments, on="tflite", capture="capture", options=(), status=0):
+    return cli("run", "--isolate", "-o", capture, *options, "--", *command(*arguments, on=on), status=status)
 
 
 def two_convolutions(side=16):

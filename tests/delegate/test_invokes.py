@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import struct
 import subprocess
 from pathlib import Path
 from statistics import median
@@ -16,6 +17,7 @@ from tests.delegate.support import (
     ONE_LINE,
     OPAQUE,
     PYTHONS,
+    ROOT,
     SYMBOLIC,
     alone,
     dense_layers,
@@ -24,6 +26,7 @@ from tests.delegate.support import (
     record,
     two_convolutions,
 )
+from tests.sources.armnn.test_steady_state import share_joined
 from tests.support import cli, words
 from tests.tiny_model import Graph
 
@@ -119,6 +122,30 @@ def test_inputs_of_ever_new_sizes_end_up_in_one_frame_with_no_shapes():
     assert any("left out" in note for note in rest["notes"])
 
 
+def test_shapes_that_depend_on_the_data_are_left_out():
+    graph = Graph([64])
+    graph.add("COS")
+    graph.add("GREATER", graph.weights(1), dtype="bool")
+    graph.add("WHERE", shape=[1, 1], dtype="int64")
+    record(graph.save("m.tflite"), *ONE_LINE, "--seeds", 6)
+    (frame,) = frames()
+    assert [layer["facts"]["output_shape"] for layer in frame["layers"]] == [[64], [64], None]
+    assert frame["latency"]["count"] == 6 and any("1 layer are left out" in note for note in frame["notes"])
+
+
+def test_the_body_of_a_loop_is_a_frame_of_its_own():
+    outer, condition, body = Graph([1]), Graph([1]), Graph([1])
+    outer.add("MUL", outer.weights(1))
+    outer.add("WHILE", options="WhileOptions", CondSubgraphIndex=1, BodySubgraphIndex=2)
+    condition.add("LESS", condition.tensor([1], data=struct.pack("f", 5)), dtype="bool")
+    body.add("ADD", body.tensor([1], data=struct.pack("f", 1)))
+    record(outer.save("m.tflite", condition, body), *ARMNN)
+    counts = {
+        layer["op"]: layer["count"] for frame in frames() for layer in frame["layers"] if layer["facts"] is not None
+    }
+    assert counts == {"Mul": 6, "While": 6, "Less": 6 * 6, "Add": 6 * 5}
+
+
 def test_two_models_by_turns_are_two_frames_each_with_its_own_file():
     models = [two_convolutions().save("a.tflite"), dense_layers("int8", "int8", "int8", "float32").save("b.tflite")]
     record(*models, *ARMNN, options=[part for model in models for part in ("--model", model)])
@@ -143,6 +170,35 @@ def test_the_results_are_those_of_the_program_alone(on):
     record(*arguments, on=on)
     assert [checksum for _, checksum in own_results()[0]] == expected and len(set(expected)) == 2
     assert [(frame["loads"], frame["latency"]["count"]) for frame in frames()] == [(20, 40), (20, 40)]
+
+
+def test_a_delegates_stream_is_decoded_in_bulk():
+    record(dense_layers("int8", "float32", "int8", "float32").save("m.tflite"), *ARMNN, "--runs", 1000)
+    stream, joined = share_joined(Path("capture/stream-0001.bin").read_bytes(), 100_000)
+    assert [network.inference_count for network in stream.networks] == [1000] * 3
+    assert joined < 0.1 and not stream.loss.detected
+
+
+def test_the_programs_own_profiler_keeps_its_events():
+    python("tflite")
+    source = Path(__file__).with_name("own_profiler.cc")
+    subprocess.run(["g++", "-shared", "-fPIC", f"-I{ROOT}/headers", source, "-o", "own.so"], check=True)
+    result = record(two_convolutions().save("m.tflite"), "--armnn", "./own.so", *ONE_LINE, "--xnnpack", status=None)
+    assert result.stdout.count("own profiler: Convolution") == 2 * 6
+
+
+def test_a_tflite_of_another_layout_is_left_alone():
+    """The context has tensors of nonsense, and no function that could be called."""
+    program = f"""if True:
+        from ctypes import *
+        library = CDLL("{library_path()}")
+        library.gatord_py_delegate.restype = POINTER(CFUNCTYPE(c_int, c_void_p, c_void_p))
+        tensors = create_string_buffer(b"?" * 1000)
+        context = (c_size_t * 40)(2, 0, addressof(tensors))
+        before = bytes(context)
+        print("status", library.gatord_py_delegate()[1](context, None), bytes(context) == before)"""
+    result = cli("run", "--isolate", "--", python("litert"), "-c", program, status=3)
+    assert "status 0 True" in result.stdout and "structures are not those" in words(result.stdout + result.stderr)
 
 
 def test_the_one_line_does_nothing_with_no_server():
@@ -219,6 +275,16 @@ def test_compare_says_that_a_layer_moved_to_tflite_and_pairs_xnnpacks():
     record(floats, *ONE_LINE, "--xnnpack", on="litert", capture="xnnpack")
     assert moves(compared("armnn", "refused")) == [("CpuRef", "TFLite")]
     assert moves(compared("armnn", "xnnpack")) == [("CpuRef", "XNNPACK")] * 2
+
+
+def test_a_pause_in_the_application_does_not_fail_the_gate():
+    model = dense_layers("float32", "int8").save("m.tflite")
+    record(model, *ARMNN, capture="base")
+    record(model, *ARMNN, "--pause", 0.05, capture="new")
+    record(model, *SYMBOLIC, capture="old")
+    for base in ("base", "old"):
+        (network,) = compared(base, "new")["networks"]
+        assert not network["cycle"] and "pause" not in (network["explanation"] or "")
 
 
 def test_a_baseline_without_tflites_times_is_compared_on_armnns_part_alone():

@@ -83,7 +83,8 @@ def test_a_model_is_found_among_the_arguments(command):
 def test_a_guess_that_does_not_fit_is_left_out_and_a_name_is_an_error(network):
     wrong, right = resnet().save("resnet.tflite"), kws().save("kws.tflite")
     app = "sh", "-c", f"{GATORD} replay {STREAM}; cp {PROFILE} profile.json", "app"
-    assert "tflite" not in cli("run", "--", *app, wrong, prefix=network.prefix).stdout
+    guessed = cli("run", "--", *app, wrong, prefix=network.prefix)
+    assert "tflite" not in guessed.stdout and "resnet.tflite does not fit" in words(guessed.stderr)
     cli("run", "-o", "out", "--kernels", "profile.json", "--", *app, wrong, right, prefix=network.prefix)
     assert has_facts_and_kernels("out")
     refused = cli("run", "-o", "kept", "--model", wrong, "--", *app, prefix=network.prefix, status=2)

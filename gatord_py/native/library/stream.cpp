@@ -198,10 +198,19 @@ bool send(const Packets& packets) {
 
 bool send_inference(const Packets& before, const Packets& inference) {
     Lock lock;
-    bool fits = lock && inference.whole() && locked::has_room_for(before.size() + inference.size());
-    bool sent = fits && append(before) && append(inference);
-    if (lock && !sent) locked::count_drop();
-    return sent;
+    if (!lock) return false;
+    if (!inference.whole() || !locked::has_room_for(before.size() + inference.size()) || !append(before)) {
+        locked::count_drop();
+        return false;
+    }
+    constexpr size_t AFTER_TIME = 12 + 40;  // the event's thread and GUID, and the link
+    size_t rest = inference.size() - AFTER_TIME;
+    ring.append(inference.data(), rest - sizeof(uint64_t));
+    uint64_t end = now();
+    ring.append(&end, sizeof end);
+    ring.append(inference.data() + rest, AFTER_TIME);
+    ring.publish();
+    return true;
 }
 
 void keep(uint64_t key, const Packets& description) {

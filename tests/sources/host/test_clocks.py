@@ -62,7 +62,8 @@ def errors(machine, software, own_clock, local=True, midway=lambda: None):
         ("Armnn .0..0", "raw"),
         ("Armnn 22.0", "raw"),
         ("Armnn 26.0", "raw"),
-        ("Armnn 27.0", "monotonic_ns"),
+        ("Armnn 28.0", "raw"),
+        ("Armnn 29.0", "monotonic_ns"),
         ("gatord-py device", "monotonic_ns"),
     ],
 )

@@ -24,10 +24,9 @@ def caveats(group: NetworkGroup) -> Iterator[str]:
     if is_unseen_partition(group):
         yield _estimate(group)
     known = [layer.facts for layer in group.layers if layer.facts]
-    # The optimiser's moved layers and added reshapes never have shapes.
+    # An operator with no output has no type. The optimiser's moved layers and added reshapes have no parameters.
     shapeless = sum(
-        facts.operator_index is not None and facts.output_shape is None and facts.parameter_bytes is not None
-        for facts in known
+        bool(each.dtype) and each.output_shape is None and each.parameter_bytes is not None for each in known
     )
     if shapeless:
         if not group.subgraph:

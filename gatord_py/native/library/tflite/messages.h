@@ -113,7 +113,7 @@ inline void send_invoke(Subgraph& subgraph) {
         messages.mark(execution, step.start, well_known.start_class);
         messages.mark(execution, step.end, well_known.end_class);
     }
-    // The application waits for this writing too, so it is part of the invoke.
+    // The application waits for this writing too, so it is part of the invoke. So is the copying, as that sets the end.
     uint64_t end;
     subgraph.measurements.usage.inference = inference;
     subgraph.measurements.inference_ended(end, packets);

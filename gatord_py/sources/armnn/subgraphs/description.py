@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import groupby
 from math import prod
 from typing import Any, NamedTuple
 
@@ -81,13 +82,18 @@ def _description(data: Any) -> Description:
     kinds = {number: name for name, number in vars(tflite.BuiltinOperator).items() if name.isupper()}
     tensors = data["tensors"]
     nodes = [_node(kinds, len(tensors), index, *each) for index, each in enumerate(data["nodes"])]
+    steps = [Step(_below(node, len(nodes)), int(network), _text(name)) for node, network, name in data["steps"]]
+    ran = [node for node, _ in groupby(step.node for step in steps)]
+    for once in (ran, [step.network for step in steps if step.network != -1]):
+        if len(set(once)) < len(once):
+            raise ValueError("a node or a network runs twice in one invoke")
     return Description(
         tensors=[_tensor(*each[:-1]) for each in tensors],
         dynamic={index for index, (_, _, allocation, *_) in enumerate(tensors) if allocation == _DYNAMIC},
         resized={index for index, (*_, resized) in enumerate(tensors) if resized},
         batched={index for index, (*_, resized) in enumerate(tensors) if resized == 1},
         nodes=nodes,
-        steps=[Step(_below(node, len(nodes)), int(network), _text(name)) for node, network, name in data["steps"]],
+        steps=steps,
         offered_to_armnn=bool(data["armnn"]),
     )
 
