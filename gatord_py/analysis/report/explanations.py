@@ -22,10 +22,11 @@ _USE_THE_LIBRARY = (
 )
 # The first kind here that a stream shows decides the advice.
 _ADVICE: dict[LossKind, str] = {
-    "short_recording": "Record again, with room for the whole capture.",
+    "short_recording": "Record again, with room for the whole capture and, for a board, a steady link.",
     "announced_drop": (
         "The library never holds the application up, so it drops data when the server stops reading or falls behind. "
-        "Check that the server was running, had a share of the CPU and could write to its disk."
+        "Check that the server was running, had a share of the CPU and could write to its disk, "
+        "and that a link to a board is fast enough."
     ),
     "library_limit": "Everything else was recorded.",
     "sequence_gap": "The client, or whatever carried its packets here, dropped them.",

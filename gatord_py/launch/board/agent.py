@@ -157,7 +157,7 @@ class Agent(asyncio.Protocol):
                 await self.ping()
 
         # Silence is counted in turns of this loop, so the time for which we were suspended does not count.
-        while not self.patience_seconds or self._silent_seconds < self.patience_seconds:
+        while not self.patience_seconds or self._silent_seconds <= self.patience_seconds:
             await asyncio.sleep(_PING_SECONDS)
             self._silent_seconds += _PING_SECONDS
             pings.add(task := asyncio.create_task(ping()))

@@ -37,6 +37,7 @@ class BoardIntake:
         self._listeners: list[BoardListener] = []
 
     async def __aenter__(self) -> "BoardIntake":
+        self._sampler.start()
         self._listeners = await listen_for_armnn(self._agent, UnixAddress(), self._accepted)
         self._listeners += await self._listen_for_annotations()
         return self

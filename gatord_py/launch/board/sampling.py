@@ -42,14 +42,22 @@ class BoardSampler:
         self._quick = _Readings(agent, self._source, thorough=False)
         self._thorough = _Readings(agent, self._source, thorough=True)
         self._timers: list[asyncio.TimerHandle] = []
+
+    def start(self) -> None:
         self._pace(YOUNG_PERIOD, _FIRST_REST_FACTOR)
+
+    def stop(self) -> None:
+        self._cancel_timers()
+        for readings in (self._quick, self._thorough):
+            readings.close()
+            readings.end()
 
     def watch(self, pid: int) -> Watch:
         """As a client opens. The agent has just sent a thorough reading."""
         watch = self._source.watch(pid, local=True)
         self._source.sample()
         self._pace(YOUNG_PERIOD, _FIRST_REST_FACTOR)
-        self.stop()
+        self._cancel_timers()
         later = asyncio.get_running_loop().call_later
         self._timers = [
             later(_FIRST_SECONDS, self._pace, YOUNG_PERIOD, _REST_FACTOR),
@@ -57,7 +65,7 @@ class BoardSampler:
         ]
         return watch
 
-    def stop(self) -> None:
+    def _cancel_timers(self) -> None:
         for timer in self._timers:
             timer.cancel()
 

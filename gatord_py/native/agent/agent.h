@@ -73,6 +73,7 @@ void reap_processes(void);
 
 // files.c
 void read_files(uint32_t number, const struct read* request, const char* patterns, size_t size);
+void stop_watching(uint32_t number);
 void read_watched_files(bool due_or_not);
 int64_t files_due(void);
 void for_each_name(const char* folder, void (*visit)(const char* name, void* context), void* context);

@@ -4,8 +4,8 @@
 enum { MOST_WATCHES = 4, FILE_BYTES = 16384, PATH_BYTES = 4096 };
 
 static struct watch {
-    uint32_t number;
-    struct read request;  // with no period if this place is free
+    uint32_t number;  // 0 if this place is free
+    struct read request;
     int64_t due;
     uint64_t skipped;
     size_t size;
@@ -108,26 +108,35 @@ static void send_files(uint32_t number, const struct read* request, const char* 
     send_frame(FILES, number, scratch, filled);
 }
 
+static struct watch* watch_numbered(uint32_t number) {
+    for (struct watch* each = watches; each < watches + MOST_WATCHES; ++each)
+        if (each->number == number) return each;
+    return NULL;
+}
+
 void read_files(uint32_t number, const struct read* request, const char* patterns, size_t size) {
     if (!request->period_ms) {
         send_files(number, request, patterns, size);
         return send_soon();
     }
-    // It takes the place of one with the same number. Places are filled in order, and never freed.
-    for (struct watch* each = watches; each < watches + MOST_WATCHES; ++each) {
-        if (each->request.period_ms && each->number != number) continue;
-        each->number = number;
-        each->request = *request;
-        each->size = size <= sizeof each->patterns ? size : 0;
-        memcpy(each->patterns, patterns, each->size);
-        return;
-    }
+    // It takes the place of one with the same number, and keeps its time.
+    struct watch* watch = watch_numbered(number);
+    if (!watch && (watch = watch_numbered(0))) watch->due = watch->skipped = 0;
+    if (!watch || size > sizeof watch->patterns) return;
+    watch->number = number;
+    watch->request = *request;
+    memcpy(watch->patterns, patterns, watch->size = size);
+}
+
+void stop_watching(uint32_t number) {
+    struct watch* watch = watch_numbered(number);
+    if (watch) watch->number = 0;
 }
 
 void read_watched_files(bool due_or_not) {
-    for (struct watch* each = watches; each < watches + MOST_WATCHES && each->size; ++each) {
+    for (struct watch* each = watches; each < watches + MOST_WATCHES; ++each) {
         int64_t now = read_clock(CLOCK_MONOTONIC);
-        if (!due_or_not && now < each->due) continue;
+        if (!each->number || (!due_or_not && now < each->due)) continue;
         int64_t cpu_before = read_clock(CLOCK_THREAD_CPU);
         if (queue_is_full()) ++each->skipped;
         else send_files(each->number, &each->request, each->patterns, each->size);
@@ -145,7 +154,7 @@ int64_t files_due(void) {
     bool has_client = false;
     for (const struct channel* each = channels; each < channels + MOST_CHANNELS; ++each) has_client |= is_watched(each);
     int64_t due = NEVER;
-    for (const struct watch* each = watches; has_client && each < watches + MOST_WATCHES && each->size; ++each)
-        due = MIN(due, each->due);
+    for (const struct watch* each = watches; has_client && each < watches + MOST_WATCHES; ++each)
+        if (each->number) due = MIN(due, each->due);
     return due;
 }

@@ -64,7 +64,7 @@ struct __attribute__((packed)) signal {
 enum { ANY_ENDING = 1, EACH_CLIENT = 2 };
 
 struct __attribute__((packed)) read {
-    uint32_t period_ms;    // 0 to read once. Otherwise they are read as a client comes, and while there is one
+    uint32_t period_ms;    // 0 to read once. Otherwise they are read as a client comes, and while there is one, until CLOSE
     uint32_t rest_factor;  // after a reading, it rests at least so many times as long as that took
     uint32_t only_programs;
 };

@@ -29,6 +29,7 @@ static void obey(const struct header* header, char* body) {
     case READ: return read_files(number, (void*)body, body + sizeof(struct read), size - sizeof(struct read));
     case COLLECT: collect_channels(); return send_done(number, 0);
     }
+    if (header->kind == CLOSE) stop_watching(number);
     if (!channel || channel->draining) return;  // it has just ended
     switch (header->kind) {
     case DATA: return write_channel(channel, body, size);

@@ -8,7 +8,7 @@ enum {
     KEPT_BYTES = 2 << 20,
     MADV_DONTNEED = 4,
 };
-static const int64_t BATCH_TIME = 250 * MILLISECOND;
+static const int64_t BATCH_TIME = SECOND;
 
 char scratch[LARGEST_BODY];
 bool link_is_open = true;
