@@ -28,6 +28,9 @@ async def _stream_metadata(connection: Connection, packet: wire.StreamMetadata) 
     about = printable(", ".join(filter(None, (f"pid {packet.pid}", packet.process_name, release, by_way_of))))
     log.info("client %d connected: %s", stream.id, about)
     client.identify(packet)
+    if packet.from_ring and client.peer.pid is None and not client.peer.far:
+        # A relay keeps the library's measurements from a server that does not ask for them.
+        client.outbox.put(wire.build_packet(wire.PacketType.MEASUREMENTS, b""))
     connection.counter_selector.saw_metadata(packet)
     # An old client does not wait for the acknowledgement, and describes what it loaded only if asked.
     if is_old(packet) and policy.timeline is None and policy.steps is None:

@@ -10,9 +10,10 @@ from gatord_py.errors import ExitStatus
 from gatord_py.launch.board.agent import Agent
 from gatord_py.launch.board.clients import BoardClient, listen_for_armnn
 from gatord_py.launch.board.link import Link
+from gatord_py.launch.board.ring_relay import relay_ring
 from gatord_py.launch.lifetime import on_signals, until
 from gatord_py.native import agent_path
-from gatord_py.wire.agent_frames import GREETING, Kind
+from gatord_py.wire.agent_frames import GREETING, Kind, Manner
 
 log = logging.getLogger("gatord_py")
 
@@ -65,7 +66,7 @@ async def relay(server: TcpAddress, address: UnixAddress, most_held_bytes: int) 
 async def _forward(client: BoardClient, name: str, server: TcpAddress) -> None:
     await client.has_spoken.wait()
     if client.received and (connection := await _connect(client, name, server)):
-        await client.join(connection)
+        await (relay_ring(client, connection) if client.manner is Manner.RINGS else client.join(connection))
         await client.parted.wait()
         if not client.ended.is_set():
             log.warning("%s: the server is gone, so it is no longer profiled", name)
