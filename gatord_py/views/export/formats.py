@@ -60,6 +60,8 @@ def _tables(streams: Sequence[Stream]) -> dict[str, tuple[_Slicer, dict[str, Any
         found[".host"] = flat_tables.host_slices, flat_tables.HOST_COLUMNS
     if any(network.builtin or network.spans.has("kernel") for stream in streams for network in stream.networks):
         found[".kernels"] = flat_tables.kernel_slices, flat_tables.KERNEL_COLUMNS
+    if any(len(stream.spans.table) for stream in streams):
+        found[".spans"] = flat_tables.span_slices, flat_tables.SPAN_COLUMNS
     return found
 
 

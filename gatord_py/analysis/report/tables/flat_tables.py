@@ -34,6 +34,14 @@ HOST_COLUMNS: dict[str, Any] = {
     "stream": np.int32, "run": np.int32, "pid": np.int64, "series": str, "part": str,
     "units": str, "unix_ns": np.int64, "value": np.float64,
 }  # fmt: skip
+SPAN_COLUMNS: dict[str, Any] = {
+    "stream": np.int32,
+    "run": np.int32,
+    "pid": np.int64,
+    **dict.fromkeys(("kind", "name", "track"), str),
+    "thread": np.uint64,
+    **dict.fromkeys(("start_ns", "duration_ns", "unix_ns"), np.int64),
+}
 KERNEL_COLUMNS: dict[str, Any] = {
     "stream": np.int32, "run": np.int32, "pid": np.int64, "network": np.int32, "inference": np.int64,
     "layer_index": np.int32, "layer": str, "kernel": str, "duration_ns": np.int64,
@@ -171,6 +179,25 @@ def kernel_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
                 "layer": Coded(layers + 1, [UNATTRIBUTED, *(layer.name for layer in load.network.layers)]),
                 "kernel": Coded(runs["name"].astype(np.int32), load.network.spans.texts),
                 "duration_ns": runs["duration"],
+            }
+
+
+def span_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
+    """Annotations and markers."""
+    for stream in streams:
+        names, table = stream.spans.names, stream.spans.table
+        for first in range(0, len(table), _SLICE_ROWS):
+            rows = slice(first, first + _SLICE_ROWS)
+            codes, starts = table["name"][rows], table["start"][rows]
+            yield {
+                **_of_stream(stream, len(codes)),
+                "kind": Coded(codes, [name.kind for name in names]),
+                "name": Coded(codes, [name.text for name in names]),
+                "track": Coded(codes, [name.track for name in names]),
+                "thread": table["thread"][rows],
+                "start_ns": starts,
+                "duration_ns": table["duration"][rows],
+                "unix_ns": _unix(stream, starts),
             }
 
 
