@@ -63,6 +63,22 @@ def test_cpuacc_on_arm64_is_recorded_whole_and_its_fused_layer_is_read(client):
     assert layers["fused-BatchNorm:0:0:RELU-into-BatchNorm:0:0"] == ("BatchNorm", "CpuAcc")
 
 
+def test_asynchronous_inferences_all_arrive_with_their_true_times(client):
+    need("aarch64-linux-gnu-g++")
+    *prefix, _, backends, _, _, _ = client("arm64-23.08", "CpuRef", 0)
+    root, source = ROOTS / "arm64-23.08", Path(__file__).with_name("asynchronous.cpp")
+    library = [root / "usr/lib/aarch64-linux-gnu/libarmnn.so", "-pthread", "-Wl,--allow-shlib-undefined"]
+    build = ["aarch64-linux-gnu-g++", "-std=c++17", "-w", f"-I{root}/usr/include", source, "-o", "program", *library]
+    subprocess.run(build, check=True)
+    stopwatch = int(cli("run", "--isolate", "-o", "c", "--", *prefix, "./program", backends).stdout.split()[0])
+    assert 0.5 * stopwatch < whole_network("c", 1000)["inferences"]["median_ns"] <= stopwatch
+
+
+def test_23_08_on_32_bits_is_recorded_whole(client):
+    cli("run", "--isolate", "-o", "c", "--", *client("armhf-23.08", "CpuRef", 100))
+    whole_network("c", 100)
+
+
 def test_the_32_bit_clock_of_20_08_wraps_without_loss(client):
     # It wraps every 4.3 s.
     cli("run", "--isolate", "-o", "c", "--", *client("armhf-20.08", "CpuRef", 100, pause_ms=50))
