@@ -46,7 +46,7 @@ def headline(tuning: Tuning) -> str:
     if best.verdict != FASTER:
         sentences.append(f"It takes {times}.")
     else:
-        bounds = "on one run each, so with no interval"
+        bounds = "on too few runs for an interval"
         if best.low is not None and best.high is not None:
             bounds = f"95% interval {_speed(best.high)} to {_speed(best.low)}"
         sentences.append(f"It is {_speed(best.change or 0)} as fast as the defaults ({bounds}): {times}.")

@@ -59,10 +59,12 @@ def test_clear_losers_are_dropped_early():
 
 
 @pytest.mark.parametrize(("time", "best"), [(500_000, "defaults"), (100_000, "other")])
-def test_one_run_each_shows_only_a_very_large_gain(time, best):
+@pytest.mark.parametrize("rounds", [0, 2])
+def test_a_run_or_two_show_only_a_very_large_gain(time, best, rounds):
     race, agrees = Race(), Agreement(True, 0, 0, "out", 1)
     for label, each in (("defaults", 1_000_000), ("other", time)):
-        race.entries.append(Entry(label, {}, trial=Timing([each] * 4), outputs=agrees))
+        runs = {number: Timing([each * (1 + number / 2)] * 4) for number in range(rounds)}
+        race.entries.append(Entry(label, {}, trial=Timing([each] * 4), outputs=agrees, runs=runs))
     assert race.best.label == best
 
 

@@ -36,7 +36,7 @@ for name in "input-tensor-data write-outputs-to-file iterations".split():
 parser.add_argument("--compute", action="append")
 given = parser.parse_args()
 if lacking := [name for name in given.compute if name != "CpuRef"]:
-    sys.exit("Fatal: The list of preferred devices contains invalid backend IDs: " + ", ".join(lacking))
+    sys.exit("Fatal: Armnn Error: Some backend IDs are invalid: " + ", ".join(lacking))
 values = [str(6 * float(word)) for word in open(given.input_tensor_data).read().split()]
 if given.write_outputs_to_file:
     open(given.write_outputs_to_file, "w").write(f"{given.output_name}: {' '.join(values)} ")

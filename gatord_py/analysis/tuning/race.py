@@ -75,10 +75,15 @@ class Race:
         bar = Bar(self.threshold, 2 * max(base.resolution_ns, new.resolution_ns), risk, CLEAR_FACTOR)
         shared = sorted(base.runs.keys() & new.runs.keys())
         sides = [[each.runs[number] for number in shared] or each.timings[:1] for each in (base, new)]
-        change = judge(new.label, _figure(sides[0]), _figure(sides[1]), bar)
-        if change.low is None and 1 / _PLAIN_FACTOR < 1 + (change.change or 0) < _PLAIN_FACTOR:
-            return replace(change, verdict=CANNOT_TELL)
-        return change
+        before, after = _figure(sides[0]), _figure(sides[1])
+        change = judge(new.label, before, after, bar)
+        if change.low is not None and change.verdict in (FASTER, SLOWER):
+            return change
+        # One or two runs give no useful interval, but can be too far apart to need one.
+        for verdict, slow, quick in ((FASTER, before, after), (SLOWER, after, before)):
+            if min(slow.runs) >= max(_PLAIN_FACTOR * max(quick.runs), max(quick.runs) + bar.effect_ns):
+                return replace(change, verdict=verdict, low=None, high=None)
+        return replace(change, verdict=CANNOT_TELL) if change.low is None else change
 
     def drop_losers(self) -> None:
         leader = self.leader
@@ -118,7 +123,9 @@ class Race:
     def _is_decided(self, leader: Entry, rival: Entry) -> bool:
         if rival is self.defaults:
             return self.change(rival, leader).verdict in (FASTER, SAME)
-        return self.change(leader, rival).verdict in (SLOWER, SAME)
+        change = self.change(leader, rival)
+        cannot_win = rival.asks > leader.asks and change.low is not None and change.low > -self.threshold
+        return cannot_win or change.verdict in (SLOWER, SAME)
 
     @property
     def best(self) -> Entry | None:

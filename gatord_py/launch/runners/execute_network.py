@@ -50,14 +50,16 @@ class ExecuteNetwork(Runner):
         return self._has("--model-format") and "automatically set" not in self._help
 
     def backends(self) -> list[str]:
-        return self._backends
+        with suppress(CannotRunError):  # running the model will say why
+            return self._backends
+        return []
 
     @cached_property
     def _backends(self) -> list[str]:
         """It has no option that lists the dynamic ones, but names them in its complaint about one that it lacks."""
         asked = [*BACKENDS, _NO_SUCH_BACKEND] if self._is_old else [_NO_SUCH_BACKEND]
         said = self._execute(self._model_words(asked), (), PROBE_SECONDS).output
-        if lacking := re.search(r"invalid backend IDs: (.*)", said):
+        if lacking := re.search(r"(?:invalid backend IDs|backend IDs are invalid): (.*)", said):
             return [name for name in BACKENDS if name not in lacking[1]]
         return backends_in(said) or []
 

@@ -24,11 +24,16 @@ _NEEDS = {
         "a size in the model is left open, and the parser needs all of them. Convert it with a fixed input shape"
     ),
     r"Failed to parse operator": f"this parser cannot read {{operator}} as it is written. It needs {_NEWER}",
+    r"input and weights types mismatched": (
+        "the model has integer weights with float inputs, which Arm NN's backends refuse. Convert it to full integer "
+        "or to float"
+    ),
     r"Select TensorFlow op|unresolved custom op: Flex": (
         "the model uses TensorFlow's own operators. Convert it with TFLite's built-in operators alone"
     ),
 }
 _NO_BACKEND = re.compile(r"preferred backends \[(.*?) ?\] are supported. Current platform provides \[(.*?) ?\]")
+_NO_LAYER = re.compile(r"Layer of type (\w+) is not supported on any preferred backend \[(.*?) ?\]")
 _SOURCE_PLACE = re.compile(r"\s*at function \w+ \[.*?\]")
 
 
@@ -51,4 +56,6 @@ def explained(message: str, graph: ModelGraph) -> str:
     for pattern, need in _NEEDS.items():
         if re.search(pattern, message, re.DOTALL):
             return printable(need.format(operator=operator))
+    if match := _NO_LAYER.search(message):
+        return printable(f"none of the backends {match[2]} can run one of its {match[1]} layers. It needs {_NEWER}")
     return shortened(printable(" ".join(_SOURCE_PLACE.sub("", message).split())), 400).rstrip(".")

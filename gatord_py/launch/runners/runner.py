@@ -16,7 +16,7 @@ from gatord_py.launch.runners.settings import SPELLINGS, TUNING_LEVELS, Settings
 from gatord_py.launch.targets.target import Command, Finished
 from gatord_py.text import printable, shortened
 
-PROBE_SECONDS = 120
+PROBE_SECONDS = 30
 # Arm NN prints its log and its profile on standard output, where they would bury the report.
 _INTO_FILE = ("sh", "-c", 'file=$1; shift; exec "$@" >"$file"', "sh")
 
