@@ -1,7 +1,17 @@
 # APP_IMAGE=my-armnn-app docker compose -f examples/compose.yaml up
 services:
+  # An abstract socket belongs to a network namespace. This keeps one for the other two, so that either can restart.
+  # Publish the application's ports here.
+  network:
+    build: ..
+    entrypoint: [sleep, infinity]
+    init: true
+    healthcheck:
+      disable: true
+
   profiler:
     build: ..
+    network_mode: service:network
     environment:
       GATORD_PY_TIMELINE: "true"
       GATORD_PY_MAX_SIZE: 1GB
@@ -22,9 +32,8 @@ services:
       LD_PRELOAD: /library/preload.so
     volumes:
       - library:/library:ro
-    # An abstract socket belongs to a network namespace, so the application joins the profiler's.
-    network_mode: service:profiler
-    # Arm NN connects once, as it starts, and never again.
+    network_mode: service:network
+    # So that the first inferences are recorded too.
     depends_on:
       profiler:
         condition: service_healthy

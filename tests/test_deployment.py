@@ -121,7 +121,7 @@ def test_as_pid_1_it_finishes_its_capture_on_sigterm_and_outlasts_the_applicatio
 
 def compose():
     services = yaml.safe_load((EXAMPLES / "compose.yaml").read_text())["services"]
-    assert services["app"]["network_mode"] == "service:profiler"
+    assert services["app"]["network_mode"] == services["profiler"]["network_mode"] == "service:network"
     return ["serve"], services["profiler"]["environment"], [GATORD, "health"]
 
 
