@@ -112,6 +112,7 @@ class _Run:
             # The server has let go of the command, so ending it now cuts no inference short.
             if self._child:
                 await self._finish(self._child)
+                self.outcome.tell(server.model.streams, self._child.pid)
             if self._perf:
                 await self._keep_profile(self._perf, server)
 

@@ -31,6 +31,12 @@ class Outcome:
     runs_elsewhere: str | None = None  # what to do instead, if the command only starts one on another machine
     strangers: list[str] = field(default_factory=list)  # clients that were turned away
 
+    def tell(self, streams: Sequence[Stream], pid: int | None) -> None:
+        """Have the capture keep how the command, which had this pid, ended."""
+        for stream in streams:
+            if self.interrupted or stream.pid == pid:
+                stream.info.returncode = 0 if self.interrupted else self.returncode
+
     @property
     def status(self) -> int:
         """As a shell gives it."""

@@ -7,6 +7,7 @@ from typing import Any
 from gatord_py.declared import JobSelection, Metadata
 from gatord_py.model.clock import Clock
 from gatord_py.model.counters import Counters
+from gatord_py.model.ending import Unfinished
 from gatord_py.model.entities import Entity, EntityEvents
 from gatord_py.model.loss import Loss
 from gatord_py.model.network import Network
@@ -29,6 +30,8 @@ class StreamInfo:
     short: str | None = None  # why the recording lacks bytes that the client sent
     full_reads: int | None = None  # reads that found the socket full; None if the server could not tell
     rotated: bool = False  # its beginning was dropped on purpose, to make room
+    # Only if we started its process: the exit status, or minus the signal that killed it. 0 if we were told to stop it.
+    returncode: int | None = None
 
 
 @dataclass
@@ -62,6 +65,10 @@ class Stream:
     bytes: int = 0
     error: str | None = None  # why decoding stopped early
     closed: bool = False
+    # Only the preloaded library can say these.
+    unfinished: list[Unfinished] = field(default_factory=list)
+    process_ended: bool = False
+    exit_status: int | None = None  # None unless the process ended by calling `exit`
 
     loss: Loss = field(default_factory=Loss)
     untimed_inferences: int = 0  # counted by the client, but absent from its timeline

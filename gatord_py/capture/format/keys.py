@@ -13,6 +13,7 @@ from gatord_py.model import Counter, Counters, Entity, Layer, Loss, Model, Netwo
 from gatord_py.model.builtin import BuiltinFacts
 from gatord_py.model.clock import Clock
 from gatord_py.model.cpu_profile import CpuProfile
+from gatord_py.model.ending import Unfinished
 from gatord_py.model.entities import EntityEvents
 from gatord_py.model.facts import LayerFacts, SourceModel, SourceOperator
 from gatord_py.model.machine import Machine
@@ -67,6 +68,7 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "short": "short",
         "full_reads": "full_reads",
         "rotated": "rotated",
+        "returncode": "returncode",
     },
     Stream: {
         "id": "id",
@@ -89,7 +91,11 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "timeline_activations": "timeline_activations",
         "stray_executions": "stray_executions",
         "partly_described": "partly_described",
+        "unfinished": "unfinished",
+        "process_ended": "process_ended",
+        "exit_status": "exit_status",
     },
+    Unfinished: {"network": "network", "layer": "layer", "start": "start", "latest": "latest"},
     Metadata: {
         "pid": "pid",
         "info": "info",
@@ -323,7 +329,7 @@ APART: dict[type, set[str]] = {
 
 # Fields that are worked out again on reading, or that say only how one model holds its data.
 NOT_STORED: dict[type, set[str]] = {
-    Model: {"retention", "streams_opened"},
+    Model: {"retention", "streams_opened", "before_trim"},
     Stream: {"retired", "retired_networks", "retired_inferences"},
     Process: {"streams"},
     Network: {"first", "totals", "latency_buckets"},

@@ -19,7 +19,7 @@ _LATEST_TIME = 1 << 32  # in Unix time, the year 2106
 _NUMBER = (int, float)
 _TYPES: dict[str, Any] = {
     "tags": dict, "command": list, "host": str, "cpu_model": str, "governor": str,
-    "options": dict, "created": _NUMBER, "short": str, "rotates": bool, "window": str,
+    "options": dict, "created": _NUMBER, "short": str, "rotates": bool, "window": str, "bounds": list, "stopped": dict,
 }  # fmt: skip
 
 
@@ -40,6 +40,8 @@ class Manifest:
     streams: list[StreamInfo] = field(default_factory=list)
     rotates: bool = False  # its oldest data may have been dropped on purpose
     window: str | None = None  # if it holds only a part of what was recorded, a sentence that says which
+    bounds: list[int] | None = None  # of that part, in Unix ns; [0, 0] if it is not all that ran between two times
+    stopped: dict[str, float] = field(default_factory=dict)  # by run, the Unix time at which recording ended
 
     # What was found in reading the capture. These are not stored.
     recording: bool = False  # a server is still adding to it
@@ -76,6 +78,7 @@ class Manifest:
                 raise CaptureError(f"{path} has format {version}, which needs a newer gatord-py")
             entries = _checked(document, {"streams": list}).get("streams", [])
             manifest = cls(**_checked(document, _TYPES), streams=[_stream(entry) for entry in entries])
+            _check_times(manifest)
         except (ValueError, RecursionError) as error:
             raise DamagedManifestError(f"{path} is not a capture's manifest: {error}") from error
         manifest.tags = {key: str(value) for key, value in manifest.tags.items()}
@@ -103,6 +106,14 @@ def _checked(document: object, types: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(value, types[name]):
             raise ValueError(f"{name!r} cannot be {type(value).__name__}")
     return given
+
+
+def _check_times(manifest: Manifest) -> None:
+    seconds = [manifest.created or 0, *manifest.stopped.values()]
+    if not all(isinstance(each, _NUMBER) and abs(each) < _LATEST_TIME for each in seconds):
+        raise ValueError("the times at which it began and stopped are not dates")
+    if manifest.bounds is not None and list(map(type, manifest.bounds)) != [int, int]:
+        raise ValueError("'bounds' must be two whole numbers")
 
 
 def _stream(document: object) -> StreamInfo:

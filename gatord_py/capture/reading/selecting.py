@@ -11,7 +11,7 @@ from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.window.cut import Selection
 from gatord_py.model.window.extent import Extent
-from gatord_py.model.window.ranges import spanning
+from gatord_py.model.window.ranges import OPEN, Range, spanning
 from gatord_py.text import matches, printable
 
 _KERNEL_NAME_LENGTH = 15  # Linux cuts a process's name to this
@@ -25,23 +25,46 @@ def select(
     chosen = _of_application(extents, window.app) if window.app else extents
     parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
     parts += [f"only pid {window.app}" if window.app and window.app.isdecimal() else ""]
+    if window.app and window.app.strip().isdecimal():
+        manifest = replace(manifest, bounds=[0, 0])
     if not (window.since or window.until):
         return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}), _stating(manifest, parts)
 
     live = manifest.recording or not all(each.stream.closed for each in extents)
     others, now = unread or ([], time.time_ns())
-    ends = Ends(window, [*map(Dates.of, extents), *others], now if live else None)
+    dates = [*map(Dates.of, extents), *others]
+    ends = Ends(window, dates, now if live else None)
     kept = {each.stream: (each, bounds) for each in chosen if (bounds := ends.bounds(each))}
     manifest = _stating(manifest, [ends.described(), *parts])
-    if not kept and (held := spanning([each.unix for each in chosen]) if window.app else ends.held):
-        manifest.window = f"{manifest.window} All that was recorded lies outside it, "
-        manifest.window += f"from {format_unix(held[0])} to {format_unix(held[1])}."
+    manifest.bounds = _bounds(window, ends, manifest)
+    runs = [each.unix for each in (map(Dates.of, chosen) if window.app else dates) if each.unix]
+    if not kept and runs:
+        manifest.window = f"{manifest.window} {_why_empty(runs, ends.since)}"
     selection = Selection(
         {stream: bounds for stream, (_, bounds) in kept.items()},
         {stream: extent.origin for stream, (extent, _) in kept.items()},
         {stream: (each.to_unix(first), each.to_unix(last)) for stream, (each, (first, last)) in kept.items()},
     )
     return selection, manifest
+
+
+def _bounds(window: Window, ends: Ends, manifest: Manifest) -> list[int]:
+    if (window.since and ends.since is None) or (window.until and ends.until is None):
+        return [0, 0]  # each run has times of its own
+    since, until = manifest.bounds or (0, OPEN)
+    return [max(since, ends.since or 0), min(until, OPEN if ends.until is None else ends.until)]
+
+
+def _why_empty(runs: Sequence[Range], since: int | None) -> str:
+    before = [last for _, last in runs if since is not None and last < since]
+    after = [first for first, last in runs if since is None or last >= since]
+    if before and after:
+        return (
+            f"It falls between two runs: the one before it has nothing after {format_unix(max(before))}, "
+            f"and the next begins at {format_unix(min(after))}."
+        )
+    first, last = spanning(runs) or runs[0]
+    return f"All that was recorded lies outside it, from {format_unix(first)} to {format_unix(last)}."
 
 
 def _stating(manifest: Manifest, parts: list[str]) -> Manifest:

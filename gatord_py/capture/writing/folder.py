@@ -89,5 +89,5 @@ def _take_over(folder: Path, new: Manifest, if_exists: IfExists) -> Manifest:
         log.warning("%s", warning)
         if (folder / FILE_NAME).exists():
             (folder / FILE_NAME).replace(folder / _DAMAGED_NAME)
-    kept = {name: getattr(old, name) for name in ("short", "streams", "rotates")}
+    kept = {name: getattr(old, name) for name in ("short", "streams", "rotates", "stopped")}
     return replace(new, tags=old.tags | new.tags, created=old.created or new.created, **kept)

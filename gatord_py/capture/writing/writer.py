@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import threading
+import time
 from pathlib import Path
 
 from gatord_py.capture.format import layout
@@ -112,6 +113,7 @@ class CaptureWriter:
         if self._closed:
             return
         self._closed = True
+        self.manifest.stopped = self.manifest.stopped | {str(self.run): time.time()}
         self._recovery.stop()
         self.store.close()
         self._upkeep.close()

@@ -168,6 +168,7 @@ class BoardRun:
             self.outcome.left_running = pids or {0: "a process that it started"}
 
     async def _finish(self, server: Server) -> None:
+        self.outcome.tell(server.model.streams, self._process.pid)
         await end_everything(self._agent)
         for each in self._outputs:
             await self._agent.until(each.ended)

@@ -9,6 +9,8 @@
 
 // What `pthread_atfork` calls. That one is not in an old C library itself.
 extern "C" int __register_atfork(void (*before)(), void (*in_parent)(), void (*in_child)(), void* library);
+extern "C" [[gnu::weak]] int on_exit(void (*handler)(int status, void*), void*);  // only glibc has it
+extern "C" int __cxa_atexit(void (*handler)(void*), void*, void* library);
 
 namespace stream {
 namespace {
@@ -119,7 +121,20 @@ void after_fork_in_child() {
     after_fork_in_parent();
 }
 
-[[gnu::constructor]] void watch_forks() {
+// So a program that is done can be told from one that died. It is registered first, and so runs last.
+void exiting(int status, void*) {
+    Lock lock;
+    if (!lock || !ring.attached) return;
+    char number[8];
+    snprintf(number, sizeof number, "%d", status & 0xFF);
+    Packets ending;
+    add_notice(ending, "exited status=", number);
+    add_notice(ending, "ended", "");
+    ring.lane(ENDED_LANE).hold(ending, RING_DUE_WHEN_ENDED);
+}
+
+[[gnu::constructor]] void watch_forks_and_exit() {
+    if (!on_exit || on_exit(exiting, nullptr)) __cxa_atexit([](void*) { exiting(0, nullptr); }, nullptr, nullptr);
     __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, nullptr);
 }
 

@@ -17,6 +17,7 @@ from gatord_py.text import printable
 from gatord_py.wire import TimelineMessages
 
 _ENDED, _LIMIT = "gatord-py ended", "gatord-py limit "
+_EXITED = re.compile(r"gatord-py exited status=([0-9]{1,3})")
 _DROPPED_INFERENCES = re.compile(r"gatord-py dropped inferences=([0-9]{1,18})")
 _DROPPED = re.compile(r"gatord-py dropped bytes=([0-9]{1,18})")
 _WAITED = re.compile(r"gatord-py waited(?: start=(-?[0-9]{1,20}))? ns=([0-9]{1,18})")
@@ -28,6 +29,7 @@ class Notices:
         self.dropped_inferences = 0
         self.limit: str | None = None  # the latest that left something unrecorded, in words
         self.process_ended = False
+        self.exit_status: int | None = None
         self.dropped_bytes = 0
         self.waited_ns = 0
         self.waited_in_inferences_ns = 0
@@ -43,6 +45,8 @@ class Notices:
             text = messages.label_text(row)
             if text == _ENDED:
                 self.process_ended = True
+            elif exited := _EXITED.fullmatch(text):
+                self.exit_status = int(exited[1])
             elif text.startswith(_LIMIT):
                 self.limit = printable(text.removeprefix(_LIMIT)[:200])
             elif dropped := _DROPPED_INFERENCES.fullmatch(text):

@@ -16,6 +16,7 @@ from gatord_py.sources.armnn.processes import Processes, Read
 from gatord_py.sources.armnn.stages import Stages, is_pipeline
 from gatord_py.sources.armnn.steady_state import SteadyState
 from gatord_py.sources.armnn.timeline import Timeline
+from gatord_py.sources.armnn.unfinished import unfinished_inferences
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.wire.legacy import is_old
 from gatord_py.wire.well_known import INFERENCES_RUN
@@ -112,6 +113,8 @@ class StreamReader:
         stream.entity_events.class_names = {guid: labels.class_name(guid) for guid in labels.classes}
         if stream.staged:
             self._stages.lengthen()
+        if not stream.closed:
+            self._note_progress()
         stream.stray_executions = timeline.tracker.stray_executions
         stream.timeline_activations = timeline.activations
         stream.partly_described = structure.resent and any(
@@ -121,6 +124,15 @@ class StreamReader:
         stream.untimed_inferences = max(int(stream.counters.total(INFERENCES_RUN)) - timed, 0)
         stream.loss = assess_loss(stream, timeline, self._counters, self.decoder.sequence_gaps)
 
+    def _note_progress(self) -> None:
+        """A ring holds a part of an inference only if that is stuck, or its process has ended. A socket often does."""
+        stream, timeline = self.stream, self.timeline
+        stream.process_ended, stream.exit_status = timeline.notices.process_ended, timeline.notices.exit_status
+        stream.unfinished = []
+        if stream.metadata and stream.metadata.from_ring and self.mid_inference and not stream.error:
+            self._steady.forget()
+            stream.unfinished = unfinished_inferences(timeline.tracker.waiting, timeline.structure)
+
     def close(self) -> None:
         """The stream has ended."""
         if not self.stream.error and self.next_stream_at is None:
@@ -128,6 +140,7 @@ class StreamReader:
                 self.decoder.close()
         with self.faults():
             self._steady.forget()
+            self._note_progress()
             self.timeline.close()
         self._source.model.close_stream(self.stream)
         # A process's streams share one GUID sequence, so this one's end settles the others' gaps too.

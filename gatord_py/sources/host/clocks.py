@@ -153,6 +153,7 @@ def _newest_time(stream: Stream) -> int | None:
     tables = [network.inferences for network in stream.networks if len(network.inferences)]
     times = [int(table["start"][-1] + table["duration"][-1]) for table in tables]
     times += filter(None, stream.counters.samples["time"][-1:].tolist())
+    times += [each.latest for each in stream.unfinished]
     return max(times, default=None)
 
 

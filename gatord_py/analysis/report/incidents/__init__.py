@@ -1,0 +1,1 @@
+"""What went wrong while nobody watched. docs/incidents.md states the rules."""
