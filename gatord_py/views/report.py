@@ -74,6 +74,8 @@ def _what_a_frame_is(frame: FrameReport) -> str:
     networks = f"network{'s' * (len(frame.networks) > 1)} {_numbers(frame.networks)}" if frame.networks else ""
     if frame.estimated:
         return f"A frame is taken to be one pass through {networks}, which a thread runs in turn."
+    if frame.initialises:
+        return "TFLite runs this subgraph once, within the first invoke, to set up the model's variables."
     shapes = list(map(shape_text, frame.input_shapes or ()))
     text = "A frame is one invoke in TFLite"
     if 0 < len(shapes) <= _MOST_SHAPES:

@@ -26,7 +26,7 @@ from tests.delegate.support import (
     record,
     two_convolutions,
 )
-from tests.sources.armnn.test_steady_state import share_joined
+from tests.sources.armnn.support import share_joined
 from tests.support import cli, words
 from tests.tiny_model import Graph
 
@@ -199,6 +199,16 @@ def test_a_tflite_of_another_layout_is_left_alone():
         print("status", library.gatord_py_delegate()[1](context, None), bytes(context) == before)"""
     result = cli("run", "--isolate", "--", python("litert"), "-c", program, status=3)
     assert "status 0 True" in result.stdout and "structures are not those" in words(result.stdout + result.stderr)
+
+
+def test_threads_and_forked_children_lose_no_invoke():
+    graph = two_convolutions()
+    graph.add("FLOOR_MOD", graph.tensor([1], data=struct.pack("f", 2)))
+    program = python("litert"), Path(__file__).with_name("workers.py"), graph.save("m.tflite"), library_path(), 5
+    cli("run", "--isolate", "-o", "capture", "--", *program)
+    streams = gatord_py.open("capture").streams
+    assert [stream.inference_count for stream in streams] == [5 * 4 * 10, 7]
+    assert {tuple(operators(frame)) for frame in frames()} == {(0, 1)}
 
 
 def test_the_one_line_does_nothing_with_no_server():

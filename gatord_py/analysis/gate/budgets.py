@@ -111,7 +111,7 @@ def holders_of_layers(report: Report) -> list[NetworkReport]:
     """Each network that ran, and then each frame that has layers of TFLite's, with only those."""
     holders = [network for network in report.networks if network.inferences.count]
     for frame in report.frames:
-        if own := set(frame.tflite_layers):
+        if (own := set(frame.tflite_layers)) and not frame.initialises:
             holders.append(replace(frame, layers=[row for row in frame.layers if row.index in own]))
     return holders
 

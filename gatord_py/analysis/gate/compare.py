@@ -62,7 +62,7 @@ class _Evidence:
     def __init__(self, name: str, side: Side, warmup: int) -> None:
         self.name, self.streams = name, side.streams
         self._networks = groups_of(side.streams, Query(warmup=warmup))
-        self.groups = list(filter(len, workloads_of(self._networks)))
+        self.groups = _judged(self._networks)
         runs = [run for group in self.groups for run in group.runs]
         self.disturbed = {_process(run): how for run in runs if (how := disturbance(run))}
         self.run_count = len(set(map(_process, runs)))
@@ -76,12 +76,17 @@ class _Evidence:
         """Keep only what a capture without TFLite's own times has. Returns whether that is less than it had."""
         holders = {group.outer for group in self.groups if isinstance(group, Frame) and group.outer and group.parts}
         if holders:
-            self.groups = list(filter(len, workloads_of([each for each in self._networks if each not in holders])))
+            self.groups = _judged([each for each in self._networks if each not in holders])
         return bool(holders)
 
     def figures(self, group: NetworkGroup, quiet_only: bool) -> RunFigures:
         runs = [run for run in group.runs if not (quiet_only and _process(run) in self.disturbed)] or group.runs
         return RunFigures(group, [run for run in runs if not is_warm_up_only(run, self._warmup)] or runs)
+
+
+def _judged(networks: Sequence[NetworkGroup]) -> list[NetworkGroup]:
+    workloads = filter(len, workloads_of(networks))
+    return [each for each in workloads if not (isinstance(each, Frame) and each.initialises)]
 
 
 def _process(run: NetworkGroup) -> Process:

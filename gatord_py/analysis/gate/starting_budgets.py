@@ -18,7 +18,7 @@ _LEAST_SHARE = 0.05
 
 def starting_budgets(reports: Mapping[str, Report]) -> str:
     """Of several captures, each rule names its model, and the tags by which that model's captures differ."""
-    counts = [each.inferences.count for report in reports.values() for each in report.workloads]
+    counts = [each.inferences.count for report in reports.values() for each in _judged(report)]
     lines = ["# Budgets for `gatord-py check`: the measured medians plus 25%."]
     if any(counts):
         lines += [f"min_inferences = {max(min(filter(None, counts)) // 2, 1)}", '# forbidden_backends = ["CpuRef"]']
@@ -69,7 +69,7 @@ def _quoted(text: str) -> str:
 
 
 def _rules(report: Report) -> list[str]:
-    workloads, lines = [each for each in report.workloads if each.inferences.count], []
+    workloads, lines = _judged(report), []
     for workload in workloads:
         numbers = workload.networks if isinstance(workload, FrameReport) else [workload.number]
         networks = [report.networks[number - 1] for number in numbers]
@@ -87,6 +87,11 @@ def _rules(report: Report) -> list[str]:
         for network in networks:
             lines += _layer_rules([f"network = {network.number}"], network.layers, network.layers, least_total)
     return lines
+
+
+def _judged(report: Report) -> list[NetworkReport]:
+    ran = [each for each in report.workloads if each.inferences.count]
+    return [each for each in ran if not (isinstance(each, FrameReport) and each.initialises)]
 
 
 def _latency_rule(which: str, network: NetworkReport) -> list[str]:

@@ -71,6 +71,7 @@ class FrameReport(NetworkReport):
     latency: Stats  # the same as `inferences`
     outside: Row
     estimated: bool  # guessed from the order in which networks ran, since TFLite's invokes were not timed
+    initialises: bool  # it runs once, to set up the model's variables, so the gate passes over it
     input_shapes: list[Shape] | None  # of the subgraph
     tflite_layers: list[int]  # the `index` of each layer that is in none of its networks
 
@@ -86,6 +87,7 @@ def frame_report(frame: Frame, query: Query) -> FrameReport:
         latency=report.inferences,
         outside=outside,
         estimated=frame.subgraph is None,
+        initialises=frame.initialises,
         input_shapes=frame.subgraph.input_shapes if frame.subgraph else None,
         tflite_layers=[index for index, (member, _) in enumerate(frame.places) if member is frame.outer],
     )

@@ -36,7 +36,8 @@ public:
     // The layer that has just ended is sent as `count` executions. `holder(duration)` gives the one of them that its
     // time off the core lay in, or `count` if that is not known.
     template <class Holder> void divide_layer(uint32_t count, Holder holder) {
-        for (Part* part = parts.end(); part-- != parts.begin() && part->execution + 1 == parts.execution;) {
+        for (Part* part = parts.end(); part != parts.begin() && part[-1].execution + 1 == parts.execution;) {
+            --part;
             uint32_t place = holder(part->duration);
             if (place < count) part->execution += place;
             else part->duration = 0;

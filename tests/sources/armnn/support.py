@@ -1,7 +1,10 @@
 """Feeding streams to the reader, and taking them apart."""
 
+from unittest import mock
+
 from gatord_py.model import Model, StreamInfo
 from gatord_py.sources.armnn import ArmnnSource
+from gatord_py.sources.armnn.timeline import Timeline
 from tests import synthetic
 
 
@@ -17,6 +20,18 @@ def decoded(data, size=1 << 20, **info):
     reader = fed(ArmnnSource(Model()), data, size, **info)
     reader.close()
     return reader.stream
+
+
+def share_joined(data, size):
+    """The stream, and how much of it the general join was given."""
+    sizes, join = [], Timeline.join
+
+    def counted(timeline, messages):
+        sizes.append(int((messages.stops - messages.heads).sum()))
+        return join(timeline, messages)
+
+    with mock.patch.object(Timeline, "join", counted):
+        return decoded(data, size), sum(sizes) / len(data)
 
 
 def timeline_packets(data):

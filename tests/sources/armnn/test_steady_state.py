@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from gatord_py import wire
 from gatord_py.sources.armnn import steady_state
-from gatord_py.sources.armnn.timeline import Timeline
 from tests import synthetic
-from tests.sources.armnn.support import decoded, timeline_packets
+from tests.sources.armnn.support import decoded, share_joined, timeline_packets
 from tests.support import recorded
 
 
@@ -25,18 +24,6 @@ def contents(stream):
 def by_the_general_join(data, size):
     with mock.patch.object(steady_state, "pattern_of", return_value=None):
         return decoded(data, size)
-
-
-def share_joined(data, size):
-    """The stream, and how much of it the general join was given."""
-    sizes, join = [], Timeline.join
-
-    def counted(timeline, messages):
-        sizes.append(int((messages.stops - messages.heads).sum()))
-        return join(timeline, messages)
-
-    with mock.patch.object(Timeline, "join", counted):
-        return decoded(data, size), sum(sizes) / len(data)
 
 
 def steady(rounds=60, first_guid=0):

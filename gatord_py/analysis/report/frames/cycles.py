@@ -45,6 +45,15 @@ class Frame(NetworkGroup):
     def members(self) -> list[NetworkGroup]:
         return [*self.parts, self.outer] if self.outer else self.parts
 
+    @property
+    def initialises(self) -> bool:
+        """Whether it is the subgraph that another one's CALL_ONCE runs, to set up the model's variables."""
+        if not self.outer or any(load.earlier + len(load.network.inferences) > 1 for load in self.outer.loads):
+            return False
+        load = self.outer.loads[0]
+        callers = (each for each in load.stream.networks if each.subgraph and each.subgraph != self.subgraph)
+        return any(layer.name.startswith("CALL_ONCE:") for each in callers for layer in each.layers)
+
     def of_loads(self, loads: list[Load]) -> "Frame":
         return self if loads == self.loads else Frame(self.number, loads, self.parts, self.outer, self.places)
 
