@@ -148,7 +148,7 @@ def apc_path(output: Path, force: bool) -> Path:
 def write_apc(capture: "Capture", folder: Path) -> None:
     from gatord_py.capture.exchange.apc import writer as apc_writer
 
-    raw = capture.raw
+    raw = [each.left_out() if each.is_annotations else each for each in capture.raw]
     if raw and not any(stream.size or stream.fill for stream in raw):
         raise CaptureError("an .apc capture is made from raw bytes, and this capture has none")
     files.warn(stream.missing for stream in raw if stream.missing)

@@ -44,6 +44,13 @@ def test_spans_have_the_keys_of_inferences_and_follow_a_window():
         assert [(row["name"], int(row["duration_ns"])) for row in csv.DictReader(table)][2] == ("'=step", 3 * MS)
 
 
+def test_a_window_s_offsets_are_the_same_for_a_process_s_inferences_and_its_annotations():
+    # The first inference begins at 11 ms, so this is from 63 ms to 106 ms. Frames begin every 34 ms.
+    report = Capture(annotated_run().model, Manifest()).select(since="52ms", until="95ms").report(warmup=0)
+    counts = {each.name: each.count for each in report.spans}
+    assert (report.networks[0].inferences.count, counts["upload"], counts["frame"]) == (1, 1, 2)
+
+
 def test_budgets_hold_a_span_and_a_starting_file_passes():
     Path("a").write_bytes(program(decode=10, draw=2))
     Path("b").write_bytes(program(decode=13, draw=2))

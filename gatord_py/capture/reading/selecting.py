@@ -10,7 +10,7 @@ from gatord_py.capture.reading.window_times import Dates, Ends, Unread, format_u
 from gatord_py.errors import UsageError
 from gatord_py.model import Stream
 from gatord_py.model.window.cut import Selection
-from gatord_py.model.window.extent import Extent
+from gatord_py.model.window.extent import Extent, with_common_origins
 from gatord_py.model.window.ranges import OPEN, Range, spanning
 from gatord_py.text import matches, printable
 
@@ -21,7 +21,7 @@ _MOST_NAMED = 8
 def select(
     window: Window, streams: Iterable[Extent], manifest: Manifest, unread: Unread | None = None
 ) -> tuple[Selection, Manifest]:
-    extents = list(streams)
+    extents = with_common_origins(list(streams))
     chosen = _of_application(extents, window.app) if window.app else extents
     parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
     parts += [f"only pid {window.app}" if window.app and window.app.isdecimal() else ""]

@@ -1,5 +1,6 @@
 """When a stream began and ended, on its own clock and in Unix time."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +17,13 @@ class Extent:
 
     stream: Stream
     times: Range | None  # of its first and last inference, span or counter sample, on its own clock
+    given_origin: int | None = None  # in place of its own
 
     @cached_property
     def origin(self) -> int:
         """What offsets count from: its first inference, or else its first sample."""
+        if self.given_origin is not None:
+            return self.given_origin
         if self.stream.origin is not None:
             return self.stream.origin
         starts = [int(each.inferences["start"][0]) for each in self.stream.networks if len(each.inferences)]
@@ -54,3 +58,19 @@ def extent_of(stream: Stream) -> Extent:
     columns += [samples["time"][rows] for rows in pieces(samples)][:: max(len(list(pieces(samples))) - 1, 1)]
     columns += [stream.spans.table["start"][rows] for rows in pieces(stream.spans.table)]
     return Extent(stream, spanning([(int(each.min()), int(each.max())) for each in columns if len(each)]))
+
+
+def with_common_origins(extents: list[Extent]) -> list[Extent]:
+    """Offsets into a process's annotations count from its first inference, if it has one."""
+
+    def process(stream: Stream) -> object:
+        return stream.info.run, stream.info.peer, stream.pid
+
+    timed = [each for each in reversed(extents) if each.times and each.stream.clock.exact]
+    inferring = {process(each.stream): each for each in timed if not each.stream.annotations}
+    return [
+        replace(each, given_origin=each.from_unix(other.to_unix(other.origin)))
+        if each.stream.annotations and (other := inferring.get(process(each.stream)))
+        else each
+        for each in extents
+    ]

@@ -21,6 +21,7 @@ from gatord_py.units import format_duration
 _SATURATED = 0.85  # on a core, or waiting for one
 _MOST_INFERRING = 0.75  # while another thread is saturated
 _MOST_INFERRING_ITSELF = 0.5  # on the saturated thread
+_NOTABLE_WAITING = 0.1
 _LEAST_INFERENCES, _LEAST_TIME_NS = 5, 300_000_000
 _LEAST_CPU_NS = 1_000_000  # for each inference; less may be the cost of profiling
 
@@ -35,6 +36,7 @@ class _Limit(NamedTuple):
     elapsed: int
     inferring: float
     busy: float
+    waiting: float  # of that, for a core
     cpu: float  # outside inferences
     functions: Counter[str]
 
@@ -53,7 +55,9 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 def _finding(limits: list[_Limit], noun: str) -> Finding:
     first, count, elapsed = limits[0], sum(each.inferences for each in limits), sum(each.elapsed for each in limits)
-    inferring, busy = (sum(getattr(each, name) for each in limits) / elapsed for name in ("inferring", "busy"))
+    inferring, busy, waiting = (
+        sum(getattr(each, name) for each in limits) / elapsed for name in ("inferring", "busy", "waiting")
+    )
     cpu, functions = sum(each.cpu for each in limits) / count, sum((each.functions for each in limits), Counter[str]())
     who = f"the thread {shortened(first.name, 48)}" if first.name != f"thread {first.thread}" else first.name
     text = "Inference is not what limits the rate: "
@@ -67,11 +71,14 @@ def _finding(limits: list[_Limit], noun: str) -> Finding:
     if functions:
         [(function, samples)] = functions.most_common(1)
         text += f". Of that CPU, {percent(samples / functions.total())} is in {shortened(function, 64)}"
+    if waiting >= _NOTABLE_WAITING:
+        text += f". Being busy includes waiting for a core, for {percent(waiting)} of the time"
     text += ". Speed that work up, or share it among threads, before the model."
     evidence = {
         "name": first.name,
         "thread": first.thread,
         "busy_share": busy,
+        "waiting_share": waiting,
         "inference_share": inferring,
         "cpu_ns": round(cpu),
         "function": function,
@@ -123,7 +130,8 @@ def _limit(load: Load) -> _Limit | None:
         rows = rows[stretches[thread].holding(times[rows]) < 0] if own else rows
         functions = functions_in(profile, profile.samples["stack"][rows])
     name, running = thread_name(stream.process, thread), inferring[thread] if own else most_inferring
-    return _Limit(name, thread, bool(own), count, elapsed, running, busy[thread], outside, functions)
+    waiting = max(busy[thread] - cpu[thread], 0)
+    return _Limit(name, thread, bool(own), count, elapsed, running, busy[thread], waiting, outside, functions)
 
 
 def _inferring(load: Load) -> dict[int, Stretches]:

@@ -47,13 +47,14 @@ def busy_threads(process: Process) -> list[int]:
     return sorted(filter(used.__getitem__, used), key=lambda thread: -used[thread])
 
 
-def process_plots(stream: Stream, threads: list[int]) -> Iterator[Plot]:
-    for plot in _process_plots(stream.process.series, threads):
+def process_plots(stream: Stream, threads: list[int], others: Sequence[int] = ()) -> Iterator[Plot]:
+    """Of `others` there is only their time on a core."""
+    for plot in _process_plots(stream.process.series, threads, others):
         name = stream.process.host.threads.get(int(plot.part)) if plot.part else None
         yield plot._replace(part=plot.part and f"thread {plot.part}{f' ({name})' if name else ''}")
 
 
-def _process_plots(sampled: SeriesSet, threads: list[int]) -> Iterator[Plot]:
+def _process_plots(sampled: SeriesSet, threads: list[int], others: Sequence[int]) -> Iterator[Plot]:
     for thread in threads:
         yield from _rate(sampled, series.WAITING.of(thread), "Waiting for a core", "%", 1e-4)
     yield from _rate(sampled, series.CPU_TIME, "CPU used", "cores", 1e-6)
@@ -62,9 +63,9 @@ def _process_plots(sampled: SeriesSet, threads: list[int]) -> Iterator[Plot]:
     yield from _rate(sampled, series.PAGE_FAULTS, "Page faults", "per second", 1)
     if (major := sampled.get(series.MAJOR_FAULTS)) and np.ptp(major["value"]):
         yield from _rate(sampled, series.MAJOR_FAULTS, "Page faults that read the disk", "per second", 1)
-    for thread in threads:
+    for thread in (*threads, *others):
         yield from _rate(sampled, series.CPU_TIME.of(thread), "On a core", "%", 1e-4)
-        if core := sampled.get(series.CORE.of(thread)):
+        if thread in threads and (core := sampled.get(series.CORE.of(thread))):
             yield Plot("Core", "", str(thread), core["time"], core["value"])
 
 

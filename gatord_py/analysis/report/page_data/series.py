@@ -76,9 +76,9 @@ def _thinned(times: Ints, values: NDArray[np.float64], busy: tuple[int, int] | N
     return distinct(np.append(extremes(values, most // 4), first + extremes(values[first:last], most * 3 // 4)))
 
 
-def _threads_to_draw(stream: Stream) -> list[int]:
+def _threads_to_draw(stream: Stream) -> tuple[list[int], list[int]]:
     inferring = inference_threads(stream)[:_MOST_THREADS]
-    return inferring + [each for each in busy_threads(stream.process) if each not in inferring][:_MOST_OTHER_THREADS]
+    return inferring, [each for each in busy_threads(stream.process) if each not in inferring][:_MOST_OTHER_THREADS]
 
 
 def _all_samples(
@@ -92,7 +92,7 @@ def _all_samples(
     }
     sampled = [stream for stream in streams if stream.clock.known and owners[stream] is stream]
     plots: list[tuple[int | None, Plot]] = [
-        (stream.id, plot) for stream in sampled for plot in process_plots(stream, _threads_to_draw(stream))
+        (stream.id, plot) for stream in sampled for plot in process_plots(stream, *_threads_to_draw(stream))
     ]
     plots += [(None, plot) for plot in machine_plots(sampled)]
     for owner, plot in plots:
