@@ -107,7 +107,7 @@ def _write_starting_file(
     reports = {}
     for source in sources:
         capture, which = files.read_capture(source, window, **joined), f"{source}: " if sources[1:] else ""
-        if not (capture.model.inference_count or any(each.spans.has("annotation") for each in capture.streams)):
+        if not capture.model.has_timings:
             raise NoDataError(f"{which}The capture has no complete inference to take budgets from.")
         reports[str(source)] = report = capture.report(warmup=warmup)
         for reason in filter(None, (too_lossy(capture.streams, "The capture"), *unattributed(report))):

@@ -127,7 +127,7 @@ class Recorded:
 
         assert side.folder
         capture = files.read_capture(side.folder, self.window)
-        if not capture.model.inference_count:
+        if not capture.model.has_timings:
             cause = why_elsewhere(side.job.title.split()) or why_no_inferences(capture.streams)
             raise NoDataError(f"`{side.job.title}`: {cause}")
         return capture

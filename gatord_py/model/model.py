@@ -30,6 +30,11 @@ class Model:
         """Every complete inference so far, including those of streams that have been let go."""
         return self._forgotten_inferences + sum(stream.inference_count for stream in self.streams)
 
+    @property
+    def has_timings(self) -> bool:
+        """Whether there is an inference, or a span, to judge."""
+        return bool(self.inference_count) or any(stream.spans.has("annotation") for stream in self.streams)
+
     def summary(self) -> str:
         """What has arrived, in a line for each stream."""
         lines = [

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import gatord_py
+from gatord_py import limits
 from gatord_py.server import Peer, Server
 from gatord_py.server.annotations import gatherer
 from gatord_py.sources.host.perf import perf_problem
@@ -69,6 +70,12 @@ def test_another_server_that_has_them_does_not_stop_ours(network, chain_app):
     assert "annotations are not recorded" in result.stderr and report("c")["networks"][0]["inferences"]["count"] == 3
 
 
+def test_compare_exec_judges_a_program_by_its_spans(network, marking):
+    sides = f"{marking} 5 1", f"{marking} 5 30"
+    result = cli("compare", "--exec", *sides, "--repeat", 3, status=1, prefix=network.prefix)
+    assert "Slower: the median of the span resize" in result.stdout
+
+
 def connected(server, pid=40):
     ours, theirs = socket.socketpair()
     server.annotations.adopt(theirs, Peer("somewhere"), pid)
@@ -92,6 +99,19 @@ async def test_a_process_is_one_stream_until_its_last_connection_closes_and_its_
     [stream] = gatord_py.open("c").streams
     assert (rows(stream), stream.annotations.images) == ([("a", 5, 41, 41), ("a", 5, 42, 42)], 2)
     assert b"secret" not in Path("c/stream-0001.bin").read_bytes()
+
+
+async def test_threads_that_have_ended_make_room_and_one_too_many_is_closed_on(monkeypatch):
+    monkeypatch.setattr(limits, "ANNOTATING_THREADS", 3)
+    async with Server(listeners=[]) as server:
+        with connected(server):
+            for thread in range(50):
+                with connected(server) as own:
+                    own.sendall(opening(thread) + span("task", 5, 1))
+            with connected(server), connected(server), connected(server) as refused:
+                assert refused.recv(1) == b""
+    [stream] = server.model.streams
+    assert len(stream.spans.table) == 50 and stream.annotations.cut_short == "more than 3 threads annotated at once"
 
 
 async def test_reading_goes_on_while_the_loop_stands_still_and_what_is_dropped_is_counted(monkeypatch):

@@ -103,11 +103,15 @@ class AnnotationSockets:
                 timeout = self._pass_on(everything=False)
 
     def _read_ready(self) -> None:
-        for descriptor, _ in self._poller.poll(0):
-            if descriptor in self._listeners:
-                self._accept(self._listeners[descriptor])
-            elif descriptor in self._connections:
-                self._read(descriptor)
+        for listener in self._read_connections():
+            self._accept(listener)
+
+    def _read_connections(self) -> list[socket.socket]:
+        """Returns the listeners at which someone waits."""
+        ready = [descriptor for descriptor, _ in self._poller.poll(0)]
+        for descriptor in filter(self._connections.__contains__, ready):
+            self._read(descriptor)
+        return [self._listeners[descriptor] for descriptor in ready if descriptor in self._listeners]
 
     def _read(self, descriptor: int) -> None:
         connection, _, gatherer = self._connections[descriptor]
@@ -142,6 +146,8 @@ class AnnotationSockets:
 
     def _add(self, connection: socket.socket, peer: Peer, far_pid: int = 0) -> None:
         key = peer.name, far_pid
+        for _ in range(_LAST_PASSES if len(self._connections) >= self._capacity else 0):
+            self._read_connections()  # those of threads that have ended make room
         if len(self._connections) >= self._capacity:
             connection.close()  # left in the queue, it would block its program
             if not self._said_full:
