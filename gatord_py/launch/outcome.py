@@ -14,7 +14,8 @@ _SHELL_SIGNAL_BASE = 128
 _OUT_OF_REACH = """\
 The preloaded library cannot reach an Arm NN that is linked statically, a release
 that it does not know, or a program that loses LD_PRELOAD, as under sudo or in a
-container."""
+container. TFLite without Arm NN needs the library as a delegate: add
+load_delegate(PATH), with the path that `gatord-py preload` prints."""
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import Literal
 
 from gatord_py.frozen import frozen
 from gatord_py.model.network import Layer
+from gatord_py.naming.layer_types import DELEGATE_OPS, FAMILIES, OPS_BY_KIND, SEQUENCE_LSTM, WORKLOAD_OPS
 from gatord_py.naming.tflite_kinds import ACTIVATION_KINDS, OTHER_OPS, spelling_aside
 from gatord_py.text import matches
 
@@ -29,59 +30,6 @@ Role = Literal[
 OTHER, ACTIVATION, CONSTANT, COPY = "other", "Activation", "Constant", "MemCopy"
 # The backends of a TFLite subgraph's layers. A layer on ARMNN is a whole partition.
 TFLITE, XNNPACK, ARMNN = "TFLite", "XNNPACK", "ArmNN"
-SEQUENCE_LSTM = "UnidirectionalSequenceLSTM"
-
-_DELEGATE_ACTIVATIONS = "ReLu BoundedReLu Sigmoid TanH LeakyReLu Elu HardSwish Gelu SoftReLu Linear"
-_SPELT_ALIKE = """
-    Abs Add BatchMatMul BroadcastTo Cast Ceil DepthToSpace Dequantize Div Equal Exp Fill Floor FloorDiv FullyConnected
-    Gather GatherNd Greater GreaterOrEqual L2Normalization Less LessOrEqual Log LogicalAnd LogicalNot LogicalOr
-    LogSoftmax Lstm Maximum Mean Minimum Mul Neg NotEqual Pad Power Prelu Quantize Reduce Reshape Resize ReverseV2 Rsqrt
-    ScatterNd Shape Sin Slice Softmax SpaceToDepth Sqrt StridedSlice Sub Tile Transpose"""
-# The delegate's layer types, in the parser's spelling. Only these are read, as `Identity:0` is a tensor's name.
-_DELEGATE_OPS = {
-    **{name: name for name in _SPELT_ALIKE.split()},
-    **dict.fromkeys(_DELEGATE_ACTIVATIONS.split(), ACTIVATION),
-    "BatchToSpaceNd": "BatchToSpaceND",
-    "Concat": "Concatenation",
-    "Convolution2d": "Conv2D",
-    "Convolution3d": "DepthwiseConv2D",  # misnamed until 24.11, and far commoner than a true Conv3D
-    "DepthwiseConvolution2d": "DepthwiseConv2D",
-    "Max": "ArgMax",
-    "Min": "ArgMin",
-    "Normalization": "LRN",
-    "Pooling2d": "Pool2D",  # the name does not say whether it is an average or a maximum
-    "Pooling3d": "Pool3D",
-    "ReshapeExpandDims": "ExpandDims",
-    "ReshapeSqueeze": "Squeeze",
-    "SpaceToBatchNd": "SpaceToBatchND",
-    "Splitter": "Split",
-    "SplitterUnpack": "Unpack",
-    "SqDiff": "SquaredDifference",
-    "Stack": "Pack",
-    "TransposeConvolution2d": "TransposeConv",
-    "UnidirectionalSequenceLstm": SEQUENCE_LSTM,
-}
-# A workload's type is a layer type, but for these.
-_WORKLOAD_OPS = _DELEGATE_OPS | {
-    "Addition": "Add",
-    "Convolution3d": "Conv3D",
-    "DepthwiseConvolution": "DepthwiseConv2D",
-    "Division": "Div",
-    "Multiplication": "Mul",
-    "Subtraction": "Sub",
-}
-# Operators that one front end or release tells apart and another does not.
-_FAMILIES = {
-    "AveragePool2D": "Pool2D",
-    "MaxPool2D": "Pool2D",
-    "Mean": "Reduce",
-    "MirrorPad": "Pad",
-    "PadV2": "Pad",
-    "SplitV": "Split",
-    "LogSoftmax": "Softmax",
-    "Conv3D": "DepthwiseConv2D",
-}
-_OPS_BY_KIND = {spelling_aside(op): op for op in (*_DELEGATE_OPS.values(), *_FAMILIES)}
 
 _TFLITE = re.compile(r"(.+):(\d{1,9})(?: \+(\w+))?(?: as .*)?", re.DOTALL)
 _PARTITION = re.compile(r"partition of \d+ from operator \d+")
@@ -117,7 +65,7 @@ class Operator:
     @property
     def family(self) -> str:
         """The same for one operator through any front end, where `op` may be more exact through one of them."""
-        return _FAMILIES.get(self.op, self.op)
+        return FAMILIES.get(self.op, self.op)
 
 
 @frozen
@@ -221,7 +169,7 @@ def _from_tflite(name: str) -> LayerName:
     if kind in ACTIVATION_KINDS:
         operators = [Operator(ACTIVATION, own, index=index, subgraph=0, function=kind)]
     else:
-        op = _OPS_BY_KIND.get(spelling_aside(kind)) or OTHER_OPS.get(kind)
+        op = OPS_BY_KIND.get(spelling_aside(kind)) or OTHER_OPS.get(kind)
         operators = [
             Operator(op or (kind.title().replace("_", "") if kind.isupper() else kind), own, "operator", index, 0)
         ]
@@ -279,7 +227,7 @@ def _front_end(name: str) -> LayerName:
     if found := _PROFILED_END.fullmatch(name):
         return _single(Operator(found[1], name, "input" if found[1] == "Input" else "output"))
     if found := _WORKLOAD.fullmatch(name):
-        op = _WORKLOAD_OPS.get(found[1], found[1] or COPY)
+        op = WORKLOAD_OPS.get(found[1], found[1] or COPY)
         roles: dict[str, Role] = {COPY: "copy", CONSTANT: "constant"}
         return _single(Operator(op, name, "conversion" if op.startswith("Convert") else roles.get(op, "operator")))
     if name.startswith("reduce_layer_"):
@@ -292,7 +240,7 @@ def _from_delegate(name: str, layer_type: str, index: int) -> LayerName | None:
         return _single(Operator(CONSTANT, name, "constant", index))
     if layer_type in ("ReshapeInput", "ReshapeUnpack"):
         return _single(Operator("Reshape", name, "reshape", index))
-    if (op := _DELEGATE_OPS.get(layer_type)) is None:
+    if (op := DELEGATE_OPS.get(layer_type)) is None:
         return None
     if op == ACTIVATION:
         return _single(Operator(op, name, "activation", index, function=layer_type))

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from gatord_py.model.facts import LayerFacts
 from gatord_py.naming.layer_facts import NamedLayers, does_the_work_of, is_activation, layer_facts, owners_of
-from gatord_py.naming.layer_names import ACTIVATION, SEQUENCE_LSTM
+from gatord_py.naming.layer_names import ACTIVATION
+from gatord_py.naming.layer_types import SEQUENCE_LSTM
 from gatord_py.naming.tflite_kinds import LAYOUT_KINDS
 from gatord_py.sources.tflite.graph import ModelGraph
 from gatord_py.text import plural
