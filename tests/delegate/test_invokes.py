@@ -177,6 +177,7 @@ def test_a_delegates_stream_is_decoded_in_bulk():
     stream, joined = share_joined(Path("capture/stream-0001.bin").read_bytes(), 100_000)
     assert [network.inference_count for network in stream.networks] == [1000] * 3
     assert joined < 0.1 and not stream.loss.detected
+    cli("dump", "--strict", "--quiet", "capture")
 
 
 def test_the_programs_own_profiler_keeps_its_events():

@@ -8,6 +8,7 @@ from gatord_py.analysis.protocol.remarks import Remarks
 from gatord_py.model.entities import WALL_CLOCK_NS
 from gatord_py.model.tables import EMPTY, Ints, Mask, distinct
 from gatord_py.sources.armnn.batch import Batch, Events, Links, column
+from gatord_py.sources.armnn.subgraphs.reader import PIECE
 from gatord_py.sources.armnn.wrapping_clock import TURN_NS
 from gatord_py.wire import LinkKind, StreamMetadata
 from gatord_py.wire.legacy import is_old
@@ -64,6 +65,7 @@ class TimelineRules:
         self._untyped, self._unlinked = Awaited(), Awaited()
         self._times = TimeOrder(remarks, "thread")
         self._resending_from = NEVER
+        self._has_invokes = False
         self._forward: list[tuple[Ints, Ints]] = []  # an old client's references, which may be declared later
 
     def see(self, block: Block, client: StreamMetadata) -> None:
@@ -82,6 +84,7 @@ class TimelineRules:
         self._in_block = FirstSeen(declared, np.concatenate(list(offsets.values())))
         roles = _roles(links.attribute, block.texts)
 
+        self._has_invokes |= bool(roles[PIECE].any())
         self._check_declarations(guids, offsets, old)
         if "name" in (messages.event_classes.dtype.names or ()):
             self._check_known(column(messages.event_classes, "name"), offsets["event_class"], old)
@@ -172,14 +175,15 @@ class TimelineRules:
 
     def _check_times(self, events: Events, offsets: Ints, client: StreamMetadata) -> None:
         # The Python device's stages nest and overlap, and Ethos-N's events are on another clock.
-        if client.software != DEVICE_SOFTWARE:
+        # A TFLite invoke is sent after the inferences that lie inside it.
+        if client.software != DEVICE_SOFTWARE and not self._has_invokes:
             own = events.time < WALL_CLOCK_NS
             self._times.check(events.thread[own], events.time[own], offsets[own], client)
 
 
 def _roles(attributes: Ints, texts: dict[int, str]) -> dict[str, Mask]:
     """Which links have each of the roles that the rules speak of."""
-    wanted: dict[str, list[int]] = {"type": [], "child": [], "execution_of": []}
+    wanted: dict[str, list[int]] = {"type": [], "child": [], "execution_of": [], PIECE: []}
     for guid in distinct(attributes).tolist():
         wanted.get(texts.get(_unsigned(guid), ""), []).append(guid)
     return {role: np.isin(attributes, np.array(guids, np.int64)) for role, guids in wanted.items()}
