@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 )
 @table_options.as_query
 @click.option("--counters", is_flag=True, help="Show every counter, Arm NN's own five included.")
+@click.option("--incidents", is_flag=True, help="List every incident, and nothing else. Quick on a long capture.")
 @window_options
 @model_options.joining
 @options.output_file
@@ -37,6 +38,7 @@ def report(
     window: Window,
     query: Query,
     counters: bool,
+    incidents: bool,
     **joined: Any,
 ) -> None:
     """Show where the time went in a capture, or set several side by side.
@@ -48,6 +50,9 @@ def report(
     query, form = replace(query, counters=counters), form or files.format_of(output)
     files.check_free(output, force)
     captures = tuple(expanded(captures))
+    if incidents:
+        _list_incidents(captures, window, form, output)
+        return
     if len(captures) > 1:
         if any(joined.values()):
             raise UsageError("--model and --kernels go with one capture")
@@ -57,6 +62,24 @@ def report(
         files.check_page_output(output)
     found = files.read_capture(captures[0], window, **joined)
     show_report(found, query, form, output, title=captures[0].resolve().name, counters_suffice=True)
+
+
+def _list_incidents(captures: tuple[Path, ...], window: Window, form: str, output: Path | None) -> None:
+    from gatord_py.analysis.report.build import SCHEMA, plain
+    from gatord_py.analysis.report.incidents.recorded import incidents_in
+    from gatord_py.capture.reading.reader import read
+    from gatord_py.views.document import Document, Paragraph
+    from gatord_py.views.incidents import incident_list
+
+    if captures[1:] or form == "csv":
+        raise UsageError("--incidents goes with one capture, and has no CSV form")
+    model, manifest, _ = read(captures[0], window)
+    found = incidents_in(model.streams, manifest)
+    document: Document = [Paragraph(manifest.window)] if manifest.window else []
+    document += [Paragraph(text, "warning") for text in manifest.warnings]
+    document += incident_list(found, most=None) or [Paragraph("No incident.")]
+    data = {"schema": SCHEMA, "window": manifest.window, "warnings": manifest.warnings, "incidents": plain(found)}
+    files.write_result(output, form, document, lambda: data, "Incidents")
 
 
 def show_report(

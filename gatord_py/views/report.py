@@ -15,6 +15,7 @@ from gatord_py.units import format_duration, format_number
 from gatord_py.views import overview
 from gatord_py.views.application import application_tables
 from gatord_py.views.document import Document, Paragraph, Table
+from gatord_py.views.incidents import incident_list
 from gatord_py.views.machine import machine_lines
 from gatord_py.views.pipeline import pipeline_tables
 from gatord_py.views.report_table import compact, layer_table
@@ -29,6 +30,7 @@ _NOTABLE_PAUSES = 0.1
 def report_document(report: Report, query: Query, wide: bool = False) -> Document:
     """A `wide` one has every column, and not only those that fit a terminal."""
     document: Document = [Paragraph(report.window)] if report.window else []
+    document += incident_list(report.incidents)
     document += [Paragraph(text, "warning") for text in first_few(report.warnings)]
     document += [Paragraph(text, "note") for text in first_few(report.notes)]
     document += overview.view(report.overview)
@@ -119,10 +121,16 @@ def _count(network: NetworkReport, noun: str) -> str:
     if network.loads > network.runs:
         text += f" of {network.loads:,} loads"
     if network.throughput and network.inferences.count > network.loads:
-        text += f", {format_number(float(f'{network.throughput:.3g}'))} a second"
+        text += f", {_rate(network.throughput)} a second"
         if network.paused_share >= _NOTABLE_PAUSES:
             text += f" counting the time between them, which is {percent(network.paused_share)} of the run"
+        if (served := network.served_throughput) and served < (1 - _NOTABLE_PAUSES) * network.throughput:
+            text += f"; {_rate(served)} a second over the whole window"
     return text + "."
+
+
+def _rate(a_second: float) -> str:
+    return format_number(float(f"{a_second:.3g}"))
 
 
 def _thread(usage: ThreadUsage) -> str:

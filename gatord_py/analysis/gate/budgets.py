@@ -62,6 +62,8 @@ def check(
     networks = holders_of_layers(report)
     of_no_network = ("counter", "span") if networks or not report.spans else ("counter", "span", "process")
     needs_no_network = all(rule.kind in of_no_network for rule in budgets.rules) and not budgets.forbidden_backends
+    if not networks and (idle := list(_idle_rates(budgets, report))):
+        return Check(SCHEMA, idle, [], notes, window)
     if not networks and not (needs_no_network and budgets.min_inferences is None and (report.counters or report.spans)):
         return Check(SCHEMA, [], ["The capture has no complete inference"], notes, window)
     reasons = list(filter(None, [too_lossy(streams, "The capture")]))
@@ -94,6 +96,15 @@ def check(
     if not needs_no_network and all(result.passed for result in results):
         reasons += unattributed(report)
     return Check(SCHEMA, results, reasons, notes, window)
+
+
+def _idle_rates(budgets: Budgets, report: Report) -> Iterator[Result]:
+    """A server that was recording, and got no inference, has measured a rate."""
+    scope = Scope([], report.tags)
+    if report.served_ns and report.window and not any(stream.loss.certain for stream in report.streams):
+        for limit in (limit for rule in budgets.rules if scope.has_tags_of(rule) for limit in rule.limits):
+            if limit.statistic == "throughput" and not (result := _result("any network", limit, 0)).passed:
+                yield result
 
 
 def _out_of_scope(budgets: Budgets, scope: Scope) -> list[str]:
@@ -187,10 +198,8 @@ def _networks(rule: Rule, report: Report, _: Sequence[Stream]) -> Subjects:
         named = _named_networks(rule, report)
         judged = [each if isinstance(each, FrameReport) else frame_of.get(each.number, each) for each in named]
     for title, network in {_title(each): each for each in judged}.items():
-        yield (
-            title,
-            _figures(network.inferences) | {"first": network.first_inference_ns, "throughput": network.throughput},
-        )
+        rate = network.served_throughput or network.throughput
+        yield (title, _figures(network.inferences) | {"first": network.first_inference_ns, "throughput": rate})
 
 
 def _misses(streams: Sequence[Stream], deadline_ns: int, warmup: int) -> dict[str, dict[str, float | None]]:

@@ -1,8 +1,8 @@
 """A capture's figures. The terminal, JSON, CSV, Markdown and HTML all show this."""
 
 from collections.abc import Sequence
-from dataclasses import field, is_dataclass
-from typing import Any
+from dataclasses import field, is_dataclass, replace
+from typing import Any, TypeVar
 
 from gatord_py.analysis.report import explanations
 from gatord_py.analysis.report.application import spans as annotations
@@ -15,6 +15,8 @@ from gatord_py.analysis.report.figures.overview import Overview
 from gatord_py.analysis.report.figures.processes import system_process
 from gatord_py.analysis.report.frames.cycles import frames_of, with_frames
 from gatord_py.analysis.report.frames.pipeline import Pipeline, pipelines_of
+from gatord_py.analysis.report.incidents.incident import Incident
+from gatord_py.analysis.report.incidents.recorded import incidents_in, served_rate, served_times
 from gatord_py.analysis.report.machine.summary import Machine, machine_report
 from gatord_py.analysis.report.network_report import FrameReport, NetworkReport, frame_report, network_report
 from gatord_py.analysis.report.query import Query
@@ -27,6 +29,8 @@ from gatord_py.model import Loss, Stream
 from gatord_py.model.stream import MessageCounts
 from gatord_py.naming.releases import release_name
 from gatord_py.text import nearest, plural
+
+R = TypeVar("R", bound=NetworkReport)
 
 SCHEMA = 1
 _DERIVED = [column for column in COLUMNS.values() if column.derive]
@@ -66,6 +70,8 @@ class Report(JsonResult):
     tags: dict[str, str] = field(default_factory=dict)
     by: str = "layer"
     window: str | None = None  # if it covers only a part of what was recorded, a sentence that says which
+    served_ns: int | None = None  # for how much of it a server was recording; None if `run` made the capture
+    incidents: list[Incident] = field(default_factory=list)  # in order of time
     warnings: list[str] = field(default_factory=list)  # loss and faults
     notes: list[str] = field(default_factory=list)
     streams: list[StreamReport] = field(default_factory=list)
@@ -106,7 +112,14 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
     """Without `per_stream`, the streams' own `networks` are left empty, to save the work."""
     groups = selected_groups(streams, query)
     of_armnn = [group for group in groups if not group.subgraph]  # a subgraph is reported as a frame
-    pooled = [network_report(group, query) for group in of_armnn]
+    served = served_times(manifest)
+
+    def with_rate(report: R, group: NetworkGroup) -> R:
+        rate = served_rate(group, list(served.values()), manifest.bounds[0] if manifest.bounds else 0)
+        # A replay arrives faster than it was made.
+        return replace(report, served_throughput=rate and min(rate, report.throughput or rate))
+
+    pooled = [with_rate(network_report(group, query), group) for group in of_armnn]
     own = {
         load.network: report if len(group.loads) == 1 else network_report(group.of_loads([load]), query)
         for group, report in zip(of_armnn, pooled, strict=True)
@@ -122,16 +135,18 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
         for stream in chosen
         for text in (*explanations.notes(stream, stream.loss), *annotations.notes(stream))
     ]
-    frames = frames_of(groups)
+    frames, incidents = frames_of(groups), incidents_in(chosen, manifest)
     return Report(
         tags=manifest.tags,
         by=query.by,
         window=manifest.window,
-        warnings=warnings_of(streams, manifest, chosen),
+        served_ns=sum(last - first for first, last in served.values()) or None,
+        incidents=incidents,
+        warnings=warnings_of(streams, manifest, chosen, incidents),
         notes=manifest.notes + notes,
         streams=list(reports.values()),
-        overview=overview.build(with_frames(groups, frames)),
-        frames=[frame_report(frame, query) for frame in frames],
+        overview=overview.build(with_frames(groups, frames), served),
+        frames=[with_rate(frame_report(frame, query), frame) for frame in frames],
         networks=pooled,
         counters=combined(counter for stream in chosen for counter in reports[stream].counters),
         pipelines=pipelines_of(streams, groups),
@@ -143,13 +158,21 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
     )
 
 
-def warnings_of(streams: Sequence[Stream], manifest: Manifest, chosen: Sequence[Stream] | None = None) -> list[str]:
+def warnings_of(
+    streams: Sequence[Stream],
+    manifest: Manifest,
+    chosen: Sequence[Stream] | None = None,
+    incidents: Sequence[Incident] = (),
+) -> list[str]:
     """Faults and loss, in sentences: of all the streams, or of the chosen ones."""
     unexplained = manifest.short and not any(stream.info.short for stream in streams)
     warnings = [f"The capture is short: {manifest.short}."] if unexplained else []
+    cut_off = {each.pid for each in incidents if each.kind == "died" or (each.kind == "frozen" and each.ongoing)}
     for stream in chosen or streams:
+        is_told = stream.loss.kinds == ["cut_off"] and stream.pid in cut_off
+        loss = None if is_told else explanations.loss_statement(stream.loss, stream)
         fault = stream.error and f"{stream.info.file or 'Decoding stopped'}, {stream.error}."
-        texts = (fault, explanations.loss_statement(stream.loss, stream), *annotations.warnings(stream))
+        texts = (fault, loss, *annotations.warnings(stream))
         warnings += [_named(stream, streams, text) for text in texts if text]
     return manifest.warnings + warnings
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gatord_py.model import Loss, Stream
 from gatord_py.model.loss import LossKind
+from gatord_py.naming.layer_names import read_layers
 from gatord_py.text import plural
 from gatord_py.units import format_duration
 
@@ -37,6 +40,8 @@ def loss_statement(loss: Loss, stream: Stream) -> str | None:
     """Whether data was lost, how that is known, what it does to the figures, and what to do about it."""
     if not loss.detected:
         return None
+    if loss.kinds == ["cut_off"] and stream.unfinished:
+        return f"{_unfinished(stream)} It is left out of the figures."
     if loss.kinds == ["cut_off"]:
         return (
             f"Data loss is suspected: {loss.evidence[0]}, which is left out. "
@@ -44,6 +49,19 @@ def loss_statement(loss: Loss, stream: Stream) -> str | None:
         )
     verdict = f"Data loss is {'certain' if loss.certain else 'suspected'}: {'; '.join(loss.evidence)}."
     return " ".join(filter(None, [verdict, _extent(loss, stream), _advice(loss, stream)]))
+
+
+def _unfinished(stream: Stream) -> str:
+    """The library passes on a part of an inference only if its process has ended, or it has stood still."""
+    inference = stream.unfinished[0]
+    layers = next((each.layers for each in stream.networks if each.number == inference.network), [])
+    place = f"in layer {read_layers(layers)[inference.layer].readable}" if 0 <= inference.layer < len(layers) else ""
+    if stream.process_ended:
+        return f"The process ended inside an inference{place and ', '}{place}."
+    stood = "a second or more"
+    if stream.info.ended and stream.clock.known:
+        stood = format_duration(stream.info.ended * 1e9 - stream.clock.to_unix(np.array([inference.latest]))[0])
+    return f"When recording ended, an inference had been {place or 'between two layers'} for {stood}."
 
 
 def _extent(loss: Loss, stream: Stream) -> str:
@@ -125,6 +143,8 @@ def why_no_inferences(streams: Sequence[Stream]) -> str:
     what_to_do = f"{START_WITH_LIBRARY} Or else:\n{SWITCH_ON}"
     if not clients:
         return f"Nobody connected: no Arm NN runtime had profiling on.\n{what_to_do}"
+    if stuck := next((stream for stream in clients if stream.unfinished), None):
+        return f"A client connected, but no inference ended. {_unfinished(stuck)}"
     if lossy := next((stream for stream in clients if stream.loss.detected), None):
         return f"A client connected, but no inference arrived whole: {'; '.join(lossy.loss.evidence)}."
     if counted := sum(stream.untimed_inferences for stream in clients):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gatord_py.analysis.report.figures.core_time import ThreadUsage, layer_core_times, thread_usage
+from gatord_py.analysis.report.figures.freezes import without_freezes
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.misses import Misses, misses_of
 from gatord_py.analysis.report.figures.stats import Stats, median
@@ -31,6 +32,7 @@ from gatord_py.frozen import frozen
 from gatord_py.model.facts import Shape
 from gatord_py.model.network import BETWEEN_SLOT, LATENCY_SLOT, LAYER_SLOT, UNATTRIBUTED_SLOT
 from gatord_py.naming.releases import release_name
+from gatord_py.text import plural
 
 LAYER_EXTRAS: list[LayerExtras] = [cpu_layers.extras, layer_core_times, kernel_rows.layer_kernels]
 _NOTABLE_OVERHEAD = 0.05
@@ -45,6 +47,7 @@ class NetworkReport:
     loads: int
     inferences: Stats
     throughput: float | None  # inferences a second, pauses included
+    served_throughput: float | None  # the same over all that a server recorded of the window, downtime included
     paused_share: float  # of the time from the first inference's start to the last one's end
     first_inference_ns: float | None  # the median over the loads
     setup_ns: dict[str, float]  # to parse, optimise and load it, where known: the median over the loads
@@ -77,7 +80,7 @@ class FrameReport(NetworkReport):
 
 
 def frame_report(frame: Frame, query: Query) -> FrameReport:
-    report, outside = _report(frame, query, Stats.of(frame.inferences("outside")))
+    report, outside = _report(frame, query)
     assert outside
     if any(load.network.inferences.dropped for part in frame.parts for load in part.loads):
         report = replace(report, notes=[*report.notes, "These are the latest frames; older ones have left memory."])
@@ -94,34 +97,39 @@ def frame_report(frame: Frame, query: Query) -> FrameReport:
 
 
 def network_report(group: NetworkGroup, query: Query) -> NetworkReport:
-    return _report(group, query, None)[0]
+    return _report(group, query)[0]
 
 
-def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> tuple[NetworkReport, Row | None]:
-    stats = [Stats.of(group.inferences(name)) for name in ("duration", "between", "unattributed")] + group.layer_stats
+def _report(group: NetworkGroup, query: Query) -> tuple[NetworkReport, Row | None]:
+    usual = without_freezes(group)  # the layers' figures and the findings are of these
+    stats = [Stats.of(usual.inferences(name)) for name in ("duration", "between", "unattributed")] + usual.layer_stats
+    latency = stats[LATENCY_SLOT] if usual is group else Stats.of(group.inferences("duration"))
+    outside_stats = Stats.of(usual.inferences("outside")) if isinstance(group, Frame) else None
     windowed = any(load.network.inferences.dropped for load in group.loads)
     if windowed:
         sources = [load.network.totals for load in group.loads]
         sources += [load.network.first for load in group.loads if not query.warmup]
-        stats = [each.with_totals([totals[slot] for totals in sources]) for slot, each in enumerate(stats)]
+        latency = latency.with_totals([totals[LATENCY_SLOT] for totals in sources])
+        if usual is group:  # totals cannot leave a freeze out
+            stats = [each.with_totals([totals[slot] for totals in sources]) for slot, each in enumerate(stats)]
     whole = sum(each.total_ns for each in (*stats[BETWEEN_SLOT:], outside_stats or Stats())) or 1
 
     def other(figures: Stats, name: str, kind: Any) -> Row:
         return Row(**vars(figures), name=name, kind=kind, layers=0, share=figures.total_ns / whole)
 
-    between = replace(other(stats[BETWEEN_SLOT], BETWEEN, "between"), **cpu_layers.between_layers(group))
+    between = replace(other(stats[BETWEEN_SLOT], BETWEEN, "between"), **cpu_layers.between_layers(usual))
     unattributed = other(stats[UNATTRIBUTED_SLOT], UNATTRIBUTED, "unattributed")
     outside = other(outside_stats, DELEGATE if group.subgraph else OUTSIDE, "outside") if outside_stats else None
     others = [row for row in (unattributed, between, outside) if row and (row.total_ns or row is between)]
-    layers = layer_rows(group, stats[LAYER_SLOT:], whole, LAYER_EXTRAS)
+    layers = layer_rows(usual, stats[LAYER_SLOT:], whole, LAYER_EXTRAS)
     wanted = [row for row in layers if query.wants(group.names[row.covers[0]])]
     first_ns = _first_inference(group.loads)
     rows, found = [], []
     if len(group):
         grouping = GROUPINGS[query.by]
-        candidates = resolve_name(f"{__package__}.{grouping}")(group, query, whole) if grouping else wanted
+        candidates = resolve_name(f"{__package__}.{grouping}")(usual, query, whole) if grouping else wanted
         rows = table_rows(candidates, layers, others, query)
-        found = findings(Subject(group, query, stats[LATENCY_SLOT], first_ns, layers, outside))
+        found = findings(Subject(usual, query, stats[LATENCY_SLOT], first_ns, layers, outside))
 
     elapsed = _elapsed(group.loads)
     paused = max(1 - int(group.inferences("duration").sum()) / elapsed, 0.0) if elapsed else 0.0
@@ -132,8 +140,9 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         model={"name": model.name, "sha256": model.sha256} if (model := network.source_model) else None,
         runs=len(group.runs),
         loads=len(group.loads),
-        inferences=stats[LATENCY_SLOT],
+        inferences=latency,
         throughput=len(group) * 1e9 / elapsed if elapsed else None,
+        served_throughput=None,
         paused_share=paused,
         first_inference_ns=first_ns,
         setup_ns=_setup(group.loads),
@@ -141,7 +150,7 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         window=len(group) if windowed else None,
         run_medians_ns=run_medians,
         run_spread=run_spread(run_medians),
-        thread=thread_usage(group),
+        thread=thread_usage(usual),
         deadline=misses_of(group, query.deadline_ns) if query.deadline_ns else None,
         layers=accumulated(arranged(wanted, query.sort or "order", query.top or 0)),
         between_layers=between,
@@ -149,9 +158,15 @@ def _report(group: NetworkGroup, query: Query, outside_stats: Stats | None) -> t
         edges=network.edges,
         rows=rows,
         findings=found,
-        notes=list(_notes(group, between, stats[LATENCY_SLOT])),
+        notes=[*_freezes_left_out(len(group) - len(usual), windowed), *_notes(group, between, latency)],
     )
     return report, outside
+
+
+def _freezes_left_out(count: int, windowed: bool) -> Iterator[str]:
+    if count:
+        older = ", and all but the latest of the others" if windowed else ""
+        yield f"The layers' figures and the findings leave out {plural(count, 'frozen inference')}{older}."
 
 
 def _notes(group: NetworkGroup, between: Row, latency: Stats) -> Iterator[str]:

@@ -24,6 +24,7 @@ from gatord_py.units import format_number
 from gatord_py.views import overview
 from gatord_py.views.application import span_table, thread_table
 from gatord_py.views.machine import machine_lines
+from gatord_py.views.page.incidents import incident_views
 from gatord_py.views.page.subject import keys_of, parts_of, subject_view
 from gatord_py.views.page.tables import blocks_of
 from gatord_py.views.pipeline import pipeline_tables
@@ -82,6 +83,7 @@ class CaptureView:
             "window": report.window,
             "warnings": first_few(report.warnings),
             "notes": notes,
+            "incidents": incident_views(report.incidents, axis.unix_zero),
             "advice": None if subjects or has_annotations(self._streams) else self._why_nothing_is_shown(),
             "started": axis.unix_zero and format_unix(axis.unix_zero),
             "clients": _client_names([*self._streams, *neighbours]),

@@ -11,6 +11,7 @@ from gatord_py.analysis.report.figures.groups import Load, origin_of
 from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject, percent
 from gatord_py.analysis.report.findings.reasons import inference_number, with_reason
+from gatord_py.model import Network
 from gatord_py.model.tables import Ints
 from gatord_py.text import plural
 from gatord_py.units import format_duration
@@ -19,18 +20,23 @@ from gatord_py.units import format_duration
 def find(subject: Subject) -> Iterator[Finding]:
     """Of each kind, the strongest among the runs."""
     loads, found, warm_ups = subject.loads, dict[str, list[Finding]](), []
+    begun, seen_in = set[Network](), dict[str, set[Network]]()
     for load in loads:
-        if not load.earlier:
+        if not load.earlier and load.network not in begun:  # a freeze cuts a load in two
+            begun.add(load.network)
             lasted, level = trends.warm_up(load.network.inferences["duration"])
             warm_ups.append((lasted, level))
             load = load.narrowed(min(max(lasted - load.first, 0), len(load)), len(load))
         for finding in _patterns(subject, load):
-            found.setdefault("step" if finding.kind == "drift" else finding.kind, []).append(finding)
-    for findings in found.values():
+            kind = "step" if finding.kind == "drift" else finding.kind
+            found.setdefault(kind, []).append(finding)
+            seen_in.setdefault(kind, set()).add(load.network)
+    loaded = len({load.network for load in loads})
+    for kind, findings in found.items():
         strongest = max(findings, key=lambda finding: abs(finding.evidence["change"]))
-        if len(loads) > 1:
-            runs = "runs" if len(loads) == len(subject.group.runs) else "loads"
-            seen = f" This was seen in {len(findings)} of {len(loads)} {runs}; the figures are of the clearest."
+        if loaded > 1:
+            runs = "runs" if loaded == len(subject.group.runs) else "loads"
+            seen = f" This was seen in {len(seen_in[kind])} of {loaded} {runs}; the figures are of the clearest."
             strongest = replace(strongest, text=strongest.text + seen)
         yield strongest
     yield from _warm_up(subject, warm_ups)

@@ -44,8 +44,9 @@ def machine_effects(group: NetworkGroup, noun: str = "inference") -> Iterator[Fi
     for load, own in zip(loads, waited, strict=True):
         working = load.inferences("duration") - own
         found += [*_slowing_states(load, working, noun), *_page_faults(load, working, noun)]
+    runs = len({load.network for load in loads})  # a freeze cuts a load in two
     for kind in dict.fromkeys(each.kind for each in found):
-        yield from _costliest([each for each in found if each.kind == kind], "cost_ns", len(loads))
+        yield from _costliest([each for each in found if each.kind == kind], "cost_ns", runs)
 
 
 def _was_watched(load: Load) -> bool:
@@ -56,7 +57,7 @@ def _was_watched(load: Load) -> bool:
 def _costliest(found: list[Finding], measure: str, runs: int) -> Iterator[Finding]:
     if found:
         worst = max(found, key=lambda finding: finding.evidence[measure])
-        seen = f" This was seen in {len(found)} of {runs} runs; the figures are of the worst." if runs > 1 else ""
+        seen = f" This was seen in {min(len(found), runs)} of {runs} runs; the figures are of the worst." * (runs > 1)
         yield Finding(worst.kind, worst.text + seen, worst.evidence)
 
 

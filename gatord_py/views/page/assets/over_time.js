@@ -82,10 +82,11 @@ function overTimeSection(capture, subject) {
   if (!subject && !allSeries.length) return false;
 
   const sampled = allSeries.flatMap((each) => each.lines).flatMap(({ samples }) => [samples[0].at, samples.at(-1).at]);
-  const bounds = extent([...data.bounds, ...sampled]);
+  const bounds = extent([...data.bounds, ...sampled, ...incidentEnds(capture)]);
   const { x, buttons } = zoomable("over-time", {
     bounds,
-    opening: subject ? timeTaken(subject.detail.inferences) : bounds, // counters may run on long after the inferences
+    // Counters may run on long after the inferences.
+    opening: subject ? extent([...timeTaken(subject.detail.inferences), ...incidentEnds(capture)]) : bounds,
     chosenRanges: () => [chosenInference()].filter(Boolean).map(({ at }) => [at, at]),
   });
   const notes = [
@@ -99,6 +100,7 @@ function overTimeSection(capture, subject) {
     "Over time",
     buttons,
     el("div", { id: "latency" }, latencyRows(capture, subject, data.inferences, runs, x)),
+    incidentsRow(capture, x),
     el(
       "div",
       { id: "series" },

@@ -13,9 +13,10 @@ function openStretch({ since, until, start, end }) {
   }
 }
 
-function stretchTip(noun, { label, count: inferences, median_ns, p99_ns, max_ns }) {
+function stretchTip(noun, { label, count: inferences, median_ns, p99_ns, max_ns, gap_ns }) {
+  if (!inferences) return `${label}\nNo ${noun.toLowerCase()} began, in a gap of ${duration(gap_ns)}`;
   const figures = `median ${duration(median_ns)}, p99 ${duration(p99_ns)}, max ${duration(max_ns)}`;
-  return `${label}\n${noun}s: ${count(inferences)}, ${figures}`;
+  return `${label}\n${noun}s: ${count(inferences)}, ${figures}\nlongest gap: ${duration(gap_ns)}`;
 }
 
 function stretchBar(stretch, x, y) {
@@ -23,6 +24,8 @@ function stretchBar(stretch, x, y) {
   const width = Math.max(x.at(stretch.end) - left - 1, 1);
   const fill = stretch.is_worst ? "var(--bad)" : NEUTRAL;
   const bar = (ns, opacity) => svg("rect", { x: left, y: y.pixels - y.at(ns), width, height: y.at(ns), fill, opacity });
+  if (!stretch.count)
+    return svg("rect", { class: "empty", x: left, y: 0.5, width, height: y.pixels - 1, fill: "none", stroke: fill });
   return svg("g", { class: stretch.is_worst && "worst" }, bar(stretch.p99_ns, 0.35), bar(stretch.median_ns, 1));
 }
 
@@ -34,13 +37,13 @@ function overviewSection(capture, { overview, noun }) {
   const labelled = stretches.filter((_, at) => at % every === Math.floor(every / 2));
   const ticks = labelled.map(({ start, end, label }) => ({ value: middleOf([start, end]), label }));
   const x = linearScale([stretches[0].start, stretches.at(-1).end], plotWidth(), ticks);
-  const y = timeScale([0, extent(stretches.map((each) => each.p99_ns))[1] * 1.05 + 1], OVERVIEW_HEIGHT, 4);
+  const y = timeScale([0, extent(stretches.map((each) => each.p99_ns ?? 0))[1] * 1.05 + 1], OVERVIEW_HEIGHT, 4);
 
   const marks = stretches.map((each) => ({
     key: each.since,
     left: x.at(each.start),
     right: x.at(each.end),
-    top: y.pixels - y.at(each.p99_ns),
+    top: each.count ? y.pixels - y.at(each.p99_ns) : 0,
     bottom: y.pixels,
     atAnyHeight: true,
     tip: () => stretchTip(noun, each),
@@ -50,7 +53,10 @@ function overviewSection(capture, { overview, noun }) {
     "overview",
     heading.text,
     [],
-    note(["A bar is solid up to the median, and pale up to the p99. The worst are red. Choose one to look closer."]),
+    note([
+      "A bar is solid up to the median, and pale up to the p99. The worst are red. Choose one to look closer.",
+      stretches.some((each) => !each.count) && `An outline means that no ${noun.toLowerCase()} began.`,
+    ]),
     chartRow({ x, y, name: heading.text, shapes: stretches.map((each) => stretchBar(each, x, y)), marks }),
     axis(x, ""),
     documentBlocks("overview", blocks),

@@ -50,6 +50,7 @@ function draw() {
     "main",
     { class: Boolean(live.failure) && "stale" },
     contents(sections),
+    incidentsSection(capture),
     live.isOn && state.data && clientsSection(state.data),
     state.data?.comparison && comparisonSection(state.data.comparison),
     capture && pickers(capture, subject),

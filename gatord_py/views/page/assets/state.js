@@ -13,6 +13,7 @@ const state = {
   search: "",
   showsOthers: false,
   allFindings: false,
+  allIncidents: false,
   ...freshChoices(),
 };
 
