@@ -71,6 +71,12 @@ int entries_in(const char* folder) {
     return count;
 }
 
+long times_preempted() {
+    rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
 void short_lived_runtime() { Chain(*new_runtime()).run(3); }
 
 // Calls `act` inside an inference, in the debug layer that follows step3.
@@ -226,15 +232,18 @@ const std::map<std::string, Habit> OTHERS{
          ualarm(10000, 0);
          chain->run(1 << 30);
      }},
-    // Each line of its input is a number of inferences to run. It answers with the longest, in microseconds.
+    // Each line of its input is a number of inferences to run. It answers with the longest, in microseconds, of those
+    // during which no other program took its core.
     {"obey", [] {
          Chain longer(*runtime, number);
          for (long times; std::cin >> times;) {
              std::chrono::steady_clock::duration longest{};
              for (; times > 0; --times) {
+                 long before = times_preempted();
                  auto began = std::chrono::steady_clock::now();
                  longer.run();
-                 longest = std::max(longest, std::chrono::steady_clock::now() - began);
+                 auto took = std::chrono::steady_clock::now() - began;
+                 if (times_preempted() == before) longest = std::max(longest, took);
              }
              say("longest", std::chrono::duration_cast<std::chrono::microseconds>(longest).count());
          }

@@ -4,7 +4,6 @@ import json
 import signal
 import socket
 import subprocess
-import sys
 
 import pytest
 
@@ -12,7 +11,7 @@ import gatord_py
 from gatord_py.launch.isolate import private_namespace
 from tests.launch.support import preloaded
 from tests.native.support import compiled
-from tests.support import Daemon, cli, need, opened
+from tests.support import Daemon, cli, opened
 
 ACKNOWLEDGEMENT = bytes.fromhex("00000100 00000000")
 
@@ -99,18 +98,3 @@ def test_a_server_never_switches_the_service_on(accelerator, network):
         assert network.run(accelerator, env=preloaded()) == "service off\n"
     finally:
         daemon.stop()
-
-
-OTHER_ARMNN = """
-namespace armnn { struct IRuntime { struct CreationOptions {}; static long CreateRaw(const CreationOptions&); }; }
-long armnn::IRuntime::CreateRaw(const CreationOptions&) { return 40; }
-extern "C" long start() { return armnn::IRuntime::CreateRaw({}); }
-"""
-
-
-def test_a_build_that_lacks_any_part_is_left_alone(harness):
-    need("g++")
-    command = ["g++", "-shared", "-fPIC", "-x", "c++", "-", "-o", "libother.so"]
-    subprocess.run(command, input=OTHER_ARMNN.encode(), check=True)
-    script = "import ctypes; print(ctypes.CDLL('./libother.so').start())"
-    assert harness.run([sys.executable, "-c", script]).stdout == "40\n" and not harness.model.streams

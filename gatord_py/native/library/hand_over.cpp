@@ -62,6 +62,7 @@ char* map_unlocked(int file, char* place, size_t bytes) {
     void* whole = mremap(page, RING_HEADER_BYTES, bytes, MREMAP_MAYMOVE | (place ? MREMAP_FIXED : 0), place);
     if (whole != MAP_FAILED) return static_cast<char*>(whole);
     munmap(page, RING_HEADER_BYTES);
+    if (place) disown(place, bytes);  // the kernel may have unmapped the last ring already
     return nullptr;
 }
 

@@ -14,5 +14,5 @@ struct Doorbell {
 // Maps a new ring at `memory`, or anywhere if that is null. False if nobody listens, or the memory cannot be had.
 bool hand_over(char*& memory, size_t bytes, Doorbell& doorbell);
 
-// Puts private memory in a ring's place, so that a forked child does not hold its parent's lock.
+// Puts private memory in a ring's place, which lets go of its lock. Threads may still be writing to their lanes.
 void disown(char* memory, size_t bytes);
