@@ -16,5 +16,6 @@ def booted_board(tmp_path_factory, chain_app):
 def board(booted_board):
     """After each test, nothing may be left running on it, and no scratch folder."""
     yield booted_board
+    booted_board.kill_daemons()
     eventually(lambda: not booted_board.processes())
     assert not list(booted_board.root.glob("var/cache/*/job-*"))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -60,7 +61,7 @@ class Board:
                 shutil.copytree(beside.root / name, self.root / name, dirs_exist_ok=True)
         else:
             self._lay_out_desk()
-        self._adb_server = None
+        self._adb_server, self._daemons = None, []
         self.boot()
 
     def _lay_out_root(self):
@@ -193,7 +194,13 @@ class Board:
         return cli(*arguments, prefix=self.prefix, **options)
 
     def daemon(self, *arguments, **options):
-        return Daemon(*arguments, prefix=self.prefix, command=(GATORD,), **options)
+        self._daemons.append(Daemon(*arguments, prefix=self.prefix, command=(GATORD,), **options))
+        return self._daemons[-1]
+
+    def kill_daemons(self):
+        """Those that a failing test left, which would hold the board's socket."""
+        while self._daemons:
+            self._daemons.pop().stop(signal.SIGKILL)
 
     @contextmanager
     def stalled(self):

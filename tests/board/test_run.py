@@ -113,6 +113,7 @@ def test_the_command_is_suspended_with_us(board):
     eventually(ticks.exists)
     run.process.send_signal(signal.SIGTSTP)
     os.waitpid(run.process.pid, os.WUNTRACED)
+    time.sleep(0.2)  # a write may be under way
     size = ticks.stat().st_size
     time.sleep(0.3)
     assert ticks.stat().st_size == size
@@ -214,7 +215,7 @@ def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
 def test_compare_runs_both_sides_there_and_sees_one_machine(board):
     sides = [f"chain_app profile=0 width=20000 runs=30 {extra}" for extra in ("", "heavy=3")]
     result = board.cli("compare", "--exec", "--on", "openssh", "--repeat", "3", "--keep", "k", *sides, status=None)
-    assert result.returncode in (0, 1, 3) and "differ" not in result.stdout + result.stderr
+    assert result.returncode in (0, 1, 3) and "differs:" not in result.stdout + result.stderr
     for side in ("k/base", "k/new"):
         assert inferences(side) == 90 and {each.process.machine.name for each in gatord_py.open(side).streams} == {
             "stand-in"

@@ -104,7 +104,7 @@ class BoardRun:
             self._process.signal(signal.SIGSTOP, Scope.GROUP)
             self._agent.patience_seconds = 0
             await self._agent.ping()
-            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.raise_signal(signal.SIGSTOP)  # sent to the process, it could let this thread run on first
             self._agent.patience_seconds = PATIENCE_SECONDS
             self._process.signal(signal.SIGCONT, Scope.GROUP)
 
