@@ -164,6 +164,7 @@ def serve(
             timeline=timeline,
             host=host,
             commands=commands,
+            unhurried=not (display.echo or commands),
         )
         boards: AbstractAsyncContextManager[None] = nullcontext()
         if on:
@@ -227,7 +228,7 @@ async def _serve(
         if sys.stdout.isatty() and display.log_format == "text" and not display.echo:
             from gatord_py.views.live import live_table
 
-            await stack.enter_async_context(live_table(server.model))
+            await stack.enter_async_context(live_table(server))
         await until(stop, display.max_duration)
         log.info("stopping")
 

@@ -69,6 +69,7 @@ class Client:
         before, self.state = self.state, next_state(self.state, event)
         if self.state is before:
             return
+        self.backlog.hurry()
         if event is Event.ACKNOWLEDGED:
             self._set_deadline(None)
             self._note_sent(self.reader.greeting)

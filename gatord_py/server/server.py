@@ -7,11 +7,12 @@ import socket
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from gatord_py.address import Address, TcpAddress, UnixAddress
+from gatord_py.beat import SETTLING_SECONDS, until_beat
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
 from gatord_py.model import LIVE, Model, Retention, StreamInfo
@@ -43,6 +44,7 @@ log = logging.getLogger("gatord_py")
 T = TypeVar("T")
 _ALL_CHUNKS_BYTES = 8 << 20
 _SMALLEST_CHUNK_BYTES = 128 << 10
+_CATCHING_UP_SECONDS = 0.25
 
 
 class Traffic(NamedTuple):
@@ -71,6 +73,7 @@ class Server:
         retention: Retention = LIVE,
         admit: Callable[[Peer], bool] | None = None,
         listeners: Sequence[Listener] | None = None,
+        unhurried: bool = False,
     ) -> None:
         sockets = [socket] if isinstance(socket, str | os.PathLike) else list(socket)
         ports = [tcp] if isinstance(tcp, str | int) else list(tcp)
@@ -81,7 +84,8 @@ class Server:
         patterns = None if counters is None else patterns_of(counters)
         self.model = Model(retention)
         policy = Policy(patterns, period_in_microseconds(period), timeline, commands)
-        self._shared = Shared(self.model, policy, ArmnnSource(self.model), HostSource(sampling=host))
+        host_source = HostSource(sampling=host, seldom=unhurried)
+        self._shared = Shared(self.model, policy, ArmnnSource(self.model), host_source, unhurried)
         self._output, self._admit, self._listeners = output, admit, list(listeners or ())
         self.annotations = AnnotationService(self._shared, admit)
         self._recorder: Recorder | None = None
@@ -129,6 +133,17 @@ class Server:
         except asyncio.TimeoutError:
             raise WaitTimeoutError(f"still false after {timeout:g} s. What arrived:\n{self.model.summary()}") from None
 
+    async def catch_up(self) -> None:
+        """Have an unhurried server decode what it has read. In a flood this waits only a moment."""
+        backlogs = [
+            session.client.backlog for session in self._sessions if self._shared.unhurried and session.connection
+        ]
+        for backlog in backlogs:
+            backlog.hurry()
+        if any(backlog.is_ready for backlog in backlogs):
+            with suppress(WaitTimeoutError):
+                await self.wait_for(lambda _: not any(each.is_ready for each in backlogs), _CATCHING_UP_SECONDS)
+
     async def settle(self) -> None:
         """Wait until all that was sent by the clients that have left is recorded and decoded."""
         await self.annotations.settle()
@@ -149,7 +164,7 @@ class Server:
             if self.capture:
                 self._recorder = Recorder(self.capture, self._shared.should_yield)
                 stack.callback(self._recorder.close)
-                stack.push_async_callback(_cancel, self._loop.create_task(self.capture.keep_storing(self.model)))
+                stack.push_async_callback(_cancel, self._loop.create_task(self._keep_storing(self.capture)))
                 await asyncio.sleep(0)  # a task that has not begun would not store when it is cancelled
             if self._shared.host.sensors:
                 stack.callback(SupervisedThread("sampling", self._shared.host.run).join)
@@ -171,6 +186,17 @@ class Server:
         """If this is cancelled it stops at once, and still leaves the clients unharmed and the capture whole."""
         if self._stack:
             await self._stack.aclose()
+
+    async def _keep_storing(self, capture: CaptureWriter) -> None:
+        """Until it is cancelled, and then once more."""
+        try:
+            while True:
+                await asyncio.sleep(until_beat(SETTLING_SECONDS))
+                for session in self._sessions:
+                    session.before_storing()
+                capture.store.tick(self.model)
+        finally:
+            capture.store.tick(self.model, last=True)
 
     def _bind_and_open_capture(self, stack: AsyncExitStack) -> None:
         with ExitStack() as on_failure:

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from gatord_py import wire
+from gatord_py.beat import BEAT_SECONDS, GATHERING_SECONDS
 from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.errors import ProtocolError, UnsupportedClientError
 from gatord_py.server.client import Client
@@ -15,7 +16,7 @@ from gatord_py.server.events import Connected, Disconnected, Received, Sent
 from gatord_py.server.handlers import HANDLERS
 from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES
 from gatord_py.server.shared import Shared
-from gatord_py.server.states import Event
+from gatord_py.server.states import Event, State
 from gatord_py.server.unprotected.yielding import yielding_often
 from gatord_py.sources.host import Watch
 from gatord_py.text import plural, printable
@@ -34,6 +35,7 @@ class Session:
         self._shared, self._admitted = shared, admitted
         self._batch_limit = LARGEST_BATCH_BYTES
         self._watch: Watch | None = None
+        self._received_at_last_beat = 0
         self._command_file: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -42,7 +44,17 @@ class Session:
         while await self.client.backlog.wait():
             async with self._shared.turn:
                 await self._take_turn()
+            if not self.client.backlog.is_ready and (seconds := self._seconds_to_gather()):
+                self.client.backlog.gather(self._shared.largest_batch * 3 // 4, seconds)
         self.client.handle(Event.STREAM_ENDED)
+
+    def before_storing(self) -> None:
+        """Host samples are not in the raw bytes, so they do not wait for the decoder, unless the client is idle."""
+        received, self._received_at_last_beat = self._received_at_last_beat, self.client.backlog.received
+        if self._watch and self.connection and received != self._received_at_last_beat:
+            self._watch.publish_samples(self.connection.stream)
+        if self._file and not self._file.keeps_all_bytes:
+            self.client.backlog.hurry()
 
     def close(self, *, decoded_all: bool) -> None:
         if self._command_file:
@@ -61,6 +73,19 @@ class Session:
     @property
     def _file(self) -> StreamFile | None:
         return self.client.recording.file if self.client.recording else None
+
+    def _seconds_to_gather(self) -> float:
+        """A batch has a fixed cost, so bytes wait to be decoded for as long as no one is the worse for it."""
+        if not (self._shared.unhurried and self.connection and self.client.state is State.STREAMING):
+            return 0.0
+        stream = self.connection.stream
+        # Until its clock has been placed, it is still opening. And a kill must find on disk all that was read.
+        if not (stream.metadata and stream.clock.known) or (self._file and not self._file.keeps_all_bytes):
+            return 0.0
+        if len(stream.process.streams) > 1:  # they share one sequence of GUIDs, and must be decoded in step
+            return 0.0
+        # Any other client may declare more counters, which are not sampled until they have been selected.
+        return GATHERING_SECONDS if stream.metadata.from_ring else BEAT_SECONDS
 
     def _note_acknowledgement(self) -> None:
         if self.client.reader.order:

@@ -23,6 +23,7 @@ class Shared:
     policy: Policy
     source: ArmnnSource
     host: HostSource
+    unhurried: bool  # nothing looks at the model without calling `Server.catch_up`
     capture: CaptureWriter | None = None
     subscribers: Subscribers = field(default_factory=Subscribers)
     budget: MemoryBudget = field(default_factory=MemoryBudget)

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from gatord_py.analysis.monitor.client_status import WINDOW, ClientStatus, StatusMonitor
-from gatord_py.model import Model
+from gatord_py.server import Server
 from gatord_py.text import shortened
 from gatord_py.units import format_number
 from gatord_py.views import terminal
@@ -44,12 +44,13 @@ def clients_document(clients: list[ClientStatus], most: int) -> Document:
 
 
 @asynccontextmanager
-async def live_table(model: Model) -> AsyncIterator[None]:
+async def live_table(server: Server) -> AsyncIterator[None]:
     console = Console(file=sys.stdout)
 
     async def refresh(live: Live) -> None:
-        monitor, shown, last_time = StatusMonitor(model), None, time.monotonic() - _REFRESH_SECONDS
+        monitor, shown, last_time = StatusMonitor(server.model), None, time.monotonic() - _REFRESH_SECONDS
         while True:
+            await server.catch_up()
             clients, last_time = monitor.connected_clients(time.monotonic() - last_time), time.monotonic()
             document = clients_document(clients, max((console.height - 6) // 4, 1))
             if document != shown:

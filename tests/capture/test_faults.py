@@ -1,6 +1,5 @@
 """A disk that is full for a while, a date that goes back, a bug in storing, and very many streams."""
 
-import asyncio
 import os
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 import gatord_py
 from gatord_py.capture.format import packing, segment
 from gatord_py.capture.format.segment_file import StoredSegment
-from gatord_py.capture.writing import allowance, outbox, writer
+from gatord_py.capture.writing import allowance, outbox
 from gatord_py.capture.writing.segment_maker import NewRows
 from gatord_py.model.series import TEMPERATURE
 from tests import synthetic
@@ -136,8 +135,7 @@ def test_an_archive_says_that_rotation_dropped_a_beginning():
     assert gatord_py.open("a.zip").manifest.notes == gatord_py.open("c").manifest.notes == notes
 
 
-async def test_storing_goes_on_after_an_exception(monkeypatch, caplog):
-    monkeypatch.setattr(writer, "TICK_SECONDS", 0)
+def test_storing_goes_on_after_an_exception(monkeypatch, caplog):
     calls, of_machines = [], NewRows.of_machines
     monkeypatch.setattr(
         NewRows, "of_machines", lambda *given: calls.append(1) or (1 // (len(calls) - 1), of_machines(*given))[1]
@@ -145,13 +143,10 @@ async def test_storing_goes_on_after_an_exception(monkeypatch, caplog):
     with recording("c") as made:
         made.play(GOOD)
         made.model.streams[0].process.machine.series.add(TEMPERATURE, [SECOND], [40])
-        task = asyncio.create_task(made.writer.keep_storing(made.model))
-        while len(calls) < 2 and not task.done():
-            await asyncio.sleep(0)
+        for _ in range(2):
+            made.writer.store.tick(made.model)
         made.settle()
-        assert not task.done() and list(Path("c/segments").glob("machine.*"))
-        task.cancel()
-        await asyncio.wait([task])
+        assert list(Path("c/segments").glob("machine.*"))
     assert "storing met a bug" in caplog.text and "ZeroDivisionError" in caplog.text
 
 

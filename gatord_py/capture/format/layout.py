@@ -121,11 +121,18 @@ def append_whole(path: Path, data: bytes) -> int:
     return size
 
 
-def sync_file(path: Path) -> None:
-    """A file or a folder, if it is still there."""
+def sync_file(path: Path, done_with: int = 0) -> int | None:
+    """A file or a folder, if it is still there. Returns its inode.
+
+    Its first `done_with` bytes then leave the kernel's cache, so that they do not push the application's files out.
+    """
     with suppress(FileNotFoundError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fdatasync(descriptor)
+            if done_with > 0:
+                os.posix_fadvise(descriptor, 0, done_with, os.POSIX_FADV_DONTNEED)
+            return os.fstat(descriptor).st_ino
         finally:
             os.close(descriptor)
+    return None

@@ -3,12 +3,13 @@
 import time
 from bisect import bisect_right
 
+from gatord_py.beat import UNSTORED_SECONDS
 from gatord_py.capture.reading.opening import Found, FoundStream
 from gatord_py.capture.reading.window import Window
 from gatord_py.capture.reading.window_times import Dates, Ends, Unread
 
 _MARGIN_NS = 10**8  # for the drift between two readings of a clock
-_UNSTORED_NS = 5 * 10**9  # raw bytes can be this far ahead of their segments
+_UNSTORED_NS = round(UNSTORED_SECONDS * 1e9)
 
 
 def outside(window: Window, found: Found, to_decode: list[FoundStream]) -> tuple[set[int], Unread]:

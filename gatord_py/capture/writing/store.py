@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from gatord_py.beat import BEAT_SECONDS, SEGMENT_SECONDS
 from gatord_py.capture.format import layout
 from gatord_py.capture.format.segment import Segment
 from gatord_py.capture.writing.jobs import Faults, Jobs
@@ -20,9 +21,6 @@ from gatord_py.capture.writing.space import Space
 from gatord_py.capture.writing.upkeep import Upkeep
 from gatord_py.model import Model, Process, Stream
 
-TICK_SECONDS = 0.5
-# While all of a stream's raw bytes are there a kill loses nothing, so its segments are made less often.
-_UNHURRIED_SECONDS = 3.0
 _ALL_WAITING_ROWS = 120_000  # shared by the open streams
 _MOST_QUEUED_ROWS = 100_000
 _SEGMENTS_IN_LIMIT = 16  # raw bytes can give way only once their segment has been made
@@ -53,7 +51,9 @@ class SegmentStore:
         maker = self._followed[file].maker
         maker.process = self._processes.setdefault(stream.process, file.info.file)
         maker.collect()
-        if maker.waiting_rows >= SEGMENT_ROWS or maker.waiting_bytes > self._space.limit / _SEGMENTS_IN_LIMIT:
+        is_full = maker.waiting_rows >= SEGMENT_ROWS or maker.waiting_bytes > self._space.limit / _SEGMENTS_IN_LIMIT
+        # A batch that came just after a tick must not wait for the next, if a kill would lose it.
+        if is_full or (file.may_give_way and time.monotonic() - self._followed[file].made_at > BEAT_SECONDS / 2):
             self._make(file)
         # A segment has a fixed cost, so room is made where the most rows are waiting.
         waiting = {each: followed.maker.waiting_rows for each, followed in self._followed.items()}
@@ -96,7 +96,7 @@ class SegmentStore:
 
     def _store_if_due(self, file: RawWriter, last: bool) -> None:
         followed = self._followed[file]
-        is_late = time.monotonic() - followed.made_at > _UNHURRIED_SECONDS
+        is_late = time.monotonic() - followed.made_at > SEGMENT_SECONDS
         if (last or followed.maker.stream.closed or file.may_give_way or is_late) and followed.maker.changed:
             self._make(file)
         elif segment := followed.maker.host_segment():

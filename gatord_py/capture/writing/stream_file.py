@@ -14,6 +14,11 @@ class StreamFile:
         self.raw, self.info = raw, raw.info
         self._store, self._upkeep = store, upkeep
 
+    @property
+    def keeps_all_bytes(self) -> bool:
+        """Whether what is written can be decoded afterwards, should the server be killed."""
+        return not self.raw.may_give_way
+
     def write(self, chunk: bytes) -> int | None:
         """The offset at which `read` gives the chunk back, or None if the caller must keep it until it is decoded."""
         if not self.info.file:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from gatord_py.beat import BEAT_SECONDS, SETTLING_SECONDS
 from gatord_py.capture.format import layout
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest
 from gatord_py.capture.writing.space import Space, is_disk_full
@@ -18,7 +19,6 @@ from gatord_py.threads import SupervisedThread
 
 log = logging.getLogger("gatord_py")
 
-_SYNC_SECONDS = 0.5
 # A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
 _MANIFEST_DUTY = 0.02
 
@@ -37,7 +37,8 @@ class Upkeep:
         self.full: CaptureError | None = None  # why no further stream can be recorded
         self._space = space
         self._lock, self._drafting = threading.Lock(), threading.Lock()
-        self._unsynced: set[Path] = set()
+        self._unsynced: dict[Path, int] = {}  # with how many of its bytes are not wanted in memory
+        self._named: set[tuple[Path, int | None]] = set()  # the last sync's files, whose names are on disk, and inodes
         self._changed, self._closing = threading.Event(), threading.Event()
         self._manifest_due: float | None = None
         self._manifest_earliest = 0.0
@@ -49,9 +50,10 @@ class Upkeep:
         self._manifest_due = self._manifest_earliest
         self._changed.set()
 
-    def wrote(self, path: Path) -> None:
+    def wrote(self, path: Path, done_with: int = 0) -> None:
+        """The file's first `done_with` bytes will not be read again soon."""
         with self._lock:
-            self._unsynced.add(path)
+            self._unsynced[path] = done_with
         self._changed.set()
 
     def forget(self, name: str) -> None:
@@ -100,7 +102,10 @@ class Upkeep:
             (self._space.folder / layout.RESERVE_NAME).unlink()
 
     def _sync_often(self) -> None:
-        while self._changed.wait() and not self._closing.wait(_SYNC_SECONDS):
+        """What comes after a pause is synced at once, with whatever else that beat brings."""
+        earliest = 0.0
+        while self._changed.wait() and not self._closing.wait(max(earliest - time.monotonic(), 2 * SETTLING_SECONDS)):
+            earliest = time.monotonic() + BEAT_SECONDS * 3 / 4
             self._changed.clear()
             self._sync()
             if self._manifest_due is not None or self._closing.is_set():
@@ -108,15 +113,19 @@ class Upkeep:
 
     def _sync(self) -> None:
         with self._lock:
-            paths, self._unsynced = self._unsynced, set()
+            paths, self._unsynced = self._unsynced, {}
         try:
-            for path in paths | {path.parent for path in paths} - {self._space.folder}:
-                layout.sync_file(path)
+            synced = {(path, layout.sync_file(path, done_with)) for path, done_with in paths.items()}
+            folders = {path.parent for path, _ in synced - self._named}
+            folders |= {self._space.folder} if folders else set()
             if self._manifest_due is not None and self._manifest_due <= time.monotonic():
                 self._manifest_due, began = None, time.thread_time()
                 self._write_manifest()
                 self._manifest_earliest = time.monotonic() + (time.thread_time() - began) / _MANIFEST_DUTY
-            layout.sync_file(self._space.folder)
+                folders.add(self._space.folder)
+            for folder in folders:
+                layout.sync_file(folder)
+            self._named = synced
         except OSError as error:
             if is_disk_full(error) and not self._closing.is_set():
                 self.touch()  # it is tried again

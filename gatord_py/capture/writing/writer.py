@@ -1,6 +1,5 @@
 """Recording to a capture folder, safely against a kill, a power cut or a full disk."""
 
-import asyncio
 import fcntl
 import os
 import threading
@@ -13,17 +12,17 @@ from gatord_py.capture.writing import folder
 from gatord_py.capture.writing.raw_writer import RawWriter
 from gatord_py.capture.writing.recovery import Recovery
 from gatord_py.capture.writing.space import Space
-from gatord_py.capture.writing.store import TICK_SECONDS, SegmentStore
+from gatord_py.capture.writing.store import SegmentStore
 from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.capture.writing.upkeep import Upkeep
 from gatord_py.errors import CaptureError
-from gatord_py.model import Model, StreamInfo
+from gatord_py.model import StreamInfo
 
 _RESERVE_BYTES = 256 << 10
 
 
 class CaptureWriter:
-    """A context manager. Its methods may be called from any thread, but `keep_storing` is for the server's loop."""
+    """A context manager. Its methods may be called from any thread, but `store` is for the server's loop."""
 
     def __init__(
         self,
@@ -79,15 +78,6 @@ class CaptureWriter:
             self._upkeep.streams.opened(info)
             self.touch()
         return StreamFile(RawWriter(info, self.space, self._upkeep), self.store, self._upkeep)
-
-    async def keep_storing(self, model: Model) -> None:
-        """Store what is new in the model, until cancelled, and then once more."""
-        try:
-            while True:
-                await asyncio.sleep(TICK_SECONDS)
-                self.store.tick(model)
-        finally:
-            self.store.tick(model, last=True)
 
     def attach(self, name: str, data: bytes) -> None:
         """Keep a source's own file in the capture. `file_kinds.ATTACHMENTS` says who reads it back."""

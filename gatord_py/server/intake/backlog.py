@@ -21,6 +21,10 @@ class OnDisk(NamedTuple):
     size: int
 
 
+def _size_of(chunk: bytes | OnDisk) -> int:
+    return chunk.size if isinstance(chunk, OnDisk) else len(chunk)
+
+
 class MemoryBudget:
     """The memory that all backlogs share."""
 
@@ -43,12 +47,14 @@ class Backlog:
         self.received = 0  # bytes; written by the reading thread alone
         self._taken = 0
         self._in_memory = 0
-        self._abandoned = False
+        self._abandoned = self._has_ended = False
         # Only this client's reading thread waits on it. It waits only while it has chunks in memory, so it is sure
         # to be woken, and the other clients' threads are not woken with it.
         self._freed = threading.Condition(budget.lock)
         self._chunks: deque[bytes | OnDisk] = deque()
         self._loop, self._arrived = loop, asyncio.Event()
+        self._enough = 0  # with fewer bytes than this, the loop is not woken
+        self._gathering_ends: asyncio.TimerHandle | None = None
 
     @property
     def size(self) -> int:
@@ -59,6 +65,10 @@ class Backlog:
     def is_ready(self) -> bool:
         """Whether there is something to `take` now."""
         return bool(self._chunks) and self._chunks[0] != END
+
+    @property
+    def _has_gathered(self) -> bool:
+        return self.size >= self._enough or self._has_ended or self.budget.crowded
 
     def count(self, size: int) -> None:
         """On the reading thread, for each chunk that it has read."""
@@ -77,18 +87,29 @@ class Backlog:
         with self._freed:
             if not has_room():
                 self.budget.stalls += 1
+                self._loop.call_soon_threadsafe(self.hurry)
                 self._freed.wait_for(has_room)
 
     def put(self, chunk: bytes | OnDisk) -> None:
         if isinstance(chunk, OnDisk):
             self._free(chunk.size)
         self._chunks.append(chunk)
-        if not self._abandoned:
+        self._has_ended = chunk == END
+        if not self._abandoned and self._has_gathered:
             self._loop.call_soon_threadsafe(self._arrived.set)
+
+    def gather(self, size: int, seconds: float) -> None:
+        """Have `wait` last until there are so many bytes, or for so long, or until `hurry` is called."""
+        self._stop_gathering()
+        self._enough, self._gathering_ends = size, self._loop.call_later(seconds, self.hurry)
+
+    def hurry(self) -> None:
+        self._stop_gathering()
+        self._arrived.set()
 
     async def wait(self) -> bool:
         """Wait until there is something to `take`. False at the end of the stream."""
-        while not self._chunks:
+        while not (self._chunks and self._has_gathered):
             await self._arrived.wait()
             self._arrived.clear()
         return self.is_ready
@@ -96,7 +117,7 @@ class Backlog:
     async def take(self, most: int = LARGEST_BATCH_BYTES) -> bytes:
         """The oldest bytes. Small chunks are joined, since each batch has a fixed cost."""
         parts, size = [], 0
-        while self.is_ready and size < most // 2:
+        while self.is_ready and (size < most // 2 or size + _size_of(self._chunks[0]) <= most):
             parts.append(await self._take_part(most - size))
             size += len(parts[-1])
         self._taken += size
@@ -110,8 +131,14 @@ class Backlog:
 
     def clear(self) -> None:
         """Give back the memory of whatever was not taken. Call it once nothing more can be put."""
+        self._stop_gathering()
         self._chunks.clear()
         self._free(self._in_memory)
+
+    def _stop_gathering(self) -> None:
+        if self._gathering_ends:
+            self._gathering_ends.cancel()
+        self._enough, self._gathering_ends = 0, None
 
     async def _take_part(self, most: int) -> bytes:
         chunk = self._chunks.popleft()

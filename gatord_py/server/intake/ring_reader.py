@@ -1,6 +1,6 @@
 """The thread that reads one process's ring.
 
-A ring holds a second or more of even a busy application, so it is read once a second, in one large chunk. The process
+A ring holds a second or more of even a busy application, so it is read once a beat, in one large chunk. The process
 rings the doorbell if much gathers sooner.
 """
 
@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from gatord_py.beat import BEAT_SECONDS, until_beat
 from gatord_py.errors import ProtocolError
 from gatord_py.server.intake.backlog import END
 from gatord_py.server.intake.listeners import Peer
@@ -24,7 +25,6 @@ from gatord_py.wire import LITTLE, Command, Order
 
 log = logging.getLogger("gatord_py")
 
-READ_EVERY_MS = 1000
 # After the opening, and after a command, an answer is likely. The pause starts here and grows.
 _SHORTEST_PAUSE_MS = 20
 _MOST_WAITING_COMMANDS = 1024
@@ -144,8 +144,8 @@ class RingReader:
                 return
             if rang and was_empty:  # a doorbell that rings for nothing must not keep this thread busy
                 _poller(self._wake).poll(_SHORTEST_PAUSE_MS)
-            ready = dict(poller.poll(pause_ms))
-            pause_ms = min(4 * pause_ms, READ_EVERY_MS)
+            ready = dict(poller.poll(min(pause_ms, 1000 * until_beat())))
+            pause_ms = min(4 * pause_ms, round(2000 * BEAT_SECONDS))
             with suppress(BlockingIOError):
                 if rang := doorbell.fileno() in ready:
                     doorbell.recv(1, socket.MSG_DONTWAIT)

@@ -4,6 +4,7 @@ import threading
 import time
 from dataclasses import replace
 
+from gatord_py.beat import BEAT_SECONDS, until_beat
 from gatord_py.model import Machine, Stream
 from gatord_py.sources.host.clocks import ClockRecorder
 from gatord_py.sources.host.machine_facts import this_machine
@@ -13,6 +14,7 @@ from gatord_py.sources.host.sensors import Sensors
 from gatord_py.sources.host.system import LocalSystem, System
 
 _SHARE_OF_A_CORE = 0.007  # the thread rests for long enough to stay within this
+_SHARE_OF_AGE = 0.2
 YOUNG_SECONDS = 60.0
 YOUNG_PERIOD = 0.025
 SLOW_PERIOD = 0.25  # of older clients, of sensors, and of what seldom changes
@@ -20,9 +22,13 @@ _PUBLISHING_PERIOD = 0.4
 
 
 class HostSource:
-    """One machine's. Without `sampling` it records only where each client's clock stands."""
+    """One machine's. Without `sampling` it records only where each client's clock stands.
 
-    def __init__(self, sampling: bool = True, system: System | None = None) -> None:
+    With `seldom`, which is for a server that is left running, the samples thin out to one a beat as a client ages.
+    """
+
+    def __init__(self, sampling: bool = True, system: System | None = None, seldom: bool = False) -> None:
+        self._seldom = seldom
         self.system = system or LocalSystem()
         self.sensors = Sensors(self.system) if sampling else None
         self.machine = PendingSamples()
@@ -48,10 +54,16 @@ class HostSource:
             self.sample(thorough)
             cost = time.thread_time() - used
             used += cost
-            young = time.monotonic() - self._newest_client < YOUNG_SECONDS
-            rest = max(YOUNG_PERIOD if young else SLOW_PERIOD, cost / _SHARE_OF_A_CORE)
+            rest = max(self._period(), cost / _SHARE_OF_A_CORE)
             if self._wake.wait(rest if self._sampled else None):
                 self._wake.clear()
+
+    def _period(self) -> float:
+        age = time.monotonic() - self._newest_client
+        if not self._seldom:
+            return YOUNG_PERIOD if age < YOUNG_SECONDS else SLOW_PERIOD
+        period = max(age * _SHARE_OF_AGE, YOUNG_PERIOD)
+        return period if period < BEAT_SECONDS / 2 else until_beat()
 
     def stop(self) -> None:
         self._stopping = True
@@ -123,6 +135,11 @@ class Watch:
             self._stop_sampling()
         self._clock.update(stream, self._is_the_client(stream), last=False)
         if self._sampler and time.monotonic() >= self._due:
+            self.publish_samples(stream)
+
+    def publish_samples(self, stream: Stream) -> None:
+        """Unlike the clock, these do not need the stream to be decoded up to now."""
+        if self._sampler and stream.metadata and self._is_the_client(stream):
             self._due = time.monotonic() + _PUBLISHING_PERIOD
             self._move(self._sampler, stream)
 

@@ -55,6 +55,8 @@ class _Site:
                 )
             try:
                 with connections.answering(request.transport):
+                    if request.path != "/healthz":
+                        await self._server.catch_up()
                     response = await handler(request)
             except UsageError as error:
                 response = web.Response(status=400, text=f"{error}\n")
