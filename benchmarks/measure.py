@@ -14,6 +14,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import psutil
+
 from tests.support import GATORD, ROOT, Daemon, connect
 
 ARMNN = "@gatord_namespace"
@@ -77,17 +79,29 @@ def cost_of(*command, repeats=REPEATS):
     return Cost(*map(median, zip(*costs, strict=True)))
 
 
+def _processes(daemon):
+    own = psutil.Process(daemon.process.pid)
+    return [own, *own.children(recursive=True)]
+
+
 def cpu_so_far(daemon):
-    """Of all its threads, past and present, since it started."""
-    return time.clock_gettime((~daemon.process.pid << 3) | 2)
+    """Of all its processes, with their threads that have ended."""
+    return sum(time.clock_gettime((~each.pid << 3) | 2) for each in _processes(daemon))
 
 
-def cpu_of_threads(daemon):
-    """Of those still running, the main one first."""
-    threads = sorted(
-        Path(f"/proc/{daemon.process.pid}/task").iterdir(), key=lambda each: each.name != str(daemon.process.pid)
-    )
-    return [int((each / "schedstat").read_text().split()[0]) / 1e9 for each in threads]
+def _status_number(folder, name):
+    return int(Path(folder, "status").read_text().split(f"\n{name}:")[1].split()[0])
+
+
+def wake_ups(daemon):
+    """How often its threads have gone to sleep."""
+    threads = [thread for each in _processes(daemon) for thread in Path(f"/proc/{each.pid}/task").iterdir()]
+    return sum(_status_number(thread, "voluntary_ctxt_switches") for thread in threads)
+
+
+def peak_megabytes(daemon):
+    """The sum of its processes' peaks."""
+    return sum(_status_number(f"/proc/{each.pid}", "VmHWM") for each in _processes(daemon)) * 1024 / 1e6
 
 
 def resident_megabytes(daemon):
