@@ -5,7 +5,7 @@ import click
 
 from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options, options, runtime, target_options
-from gatord_py.cli.preload import preload_option
+from gatord_py.cli.preload import kernels_option, preload_option
 from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
@@ -32,6 +32,7 @@ _FORMS = ("json", "markdown", "html")
 @target_options.on_boards
 @options.launching
 @preload_option
+@kernels_option
 @target_options.as_launch_options
 @model_options.for_compare
 @click.option("--threshold", type=options.PERCENT, help="The smallest relative change that matters.  [default: 5%]")

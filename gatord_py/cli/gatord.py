@@ -137,6 +137,7 @@ def gatord(
         counters=own_counters or None,
         period=timedelta(milliseconds=1),
         host=False,  # an .apc folder has no place for its samples
+        no_kernels=True,  # nor for these
         preload=preload,
         any_client=True,
         max_duration=max_duration,

@@ -1,11 +1,9 @@
 import click
 
-from gatord_py.cli import options
-
-preload_option = options.together(
-    click.option("--preload/--no-preload", default=True, help="Preload the library that records an unchanged program."),
-    click.option("--no-kernels", is_flag=True, help="Do not time CpuAcc's and GpuAcc's kernels."),
+preload_option = click.option(
+    "--preload/--no-preload", default=True, help="Preload the library that records an unchanged program."
 )
+kernels_option = click.option("--no-kernels", is_flag=True, help="Do not time CpuAcc's and GpuAcc's kernels.")
 
 
 @click.command()
@@ -16,7 +14,7 @@ preload_option = options.together(
     help="The application's architecture.  [default: this machine's]",
 )
 def preload(architecture: str | None) -> None:
-    """Print the path of the library that switches profiling on.
+    """Print the path of the library that records an unchanged program.
 
     `run` uses it by itself. Beside `serve`, a container or the relay:
 

@@ -9,7 +9,7 @@ import click
 from gatord_py.analysis.report.query import Query
 from gatord_py.cli import files, host_options, model_options, options, runtime, table_options, target_options
 from gatord_py.cli.each_board import board_tag
-from gatord_py.cli.preload import preload_option
+from gatord_py.cli.preload import kernels_option, preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
 from gatord_py.launch.targets.target import BoardOptions, Command, LaunchOptions
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @target_options.on_boards
 @options.launching
 @preload_option
+@kernels_option
 @click.option("--timeline/--no-timeline", default=True, help="Switch the per-layer timeline on or off.")
 @options.recording
 @host_options.host

@@ -93,6 +93,8 @@ def noisy_stream(count, seed=0, **options):
 
 def figures(capture, **options):
     """The JSON report, without what says where the streams came from."""
+    for stream in capture.streams:
+        stream.process.machine.cpu_model = None  # it decides the place of the advice on CpuRef
     result = capture.report(top=0, **options).to_dict()
     for stream in result["streams"]:
         del stream["file"], stream["peer"]

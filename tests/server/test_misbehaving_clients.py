@@ -89,7 +89,7 @@ def test_more_clients_than_file_descriptors(serve):
     daemon = serve("--socket", name := socket_name(), "-o", "c", prefix=[*CAPPED, "--nofile=64"])
     with ExitStack() as stack:
         clients = [stack.enter_context(connect(name)) for _ in range(100)]
-        daemon.wait_for_log("the limit of 10 clients is reached")
+        daemon.wait_for_log("the limit of 8 clients is reached")
 
         def send(client):
             client.sendall(GOOD)

@@ -18,18 +18,19 @@ _ARM_CPU = re.compile("arm|aarch64", re.IGNORECASE)
 def ranked(subject: Subject, found: Sequence[Finding]) -> list[Finding]:
     waiting = next((each.evidence["share"] for each in found if each.kind == "preempted"), 0)
 
-    def at_stake(finding: Finding) -> float:
+    def time_of(finding: Finding) -> float:
         evidence = finding.evidence
         if "cost_ns" in evidence:
             return float(evidence["cost_ns"] / len(subject.group))
         if finding.kind == "reference_backend" and not _may_be_arm(subject):
             return 0
         time = evidence.get("at_stake_ns", evidence.get("share", 0) * (subject.latency.median_ns or 0))
-        time *= 1 - waiting  # a layer's time includes its waits for a core, which `preempted` has claimed
-        if finding.kind in _ONLY_PLACES:
-            blamed = set(finding.layers)
-            time -= sum(at_stake(each) for each in found if each is not finding and blamed & set(each.layers))
-        return max(float(time), 0)
+        return float(time * (1 - waiting))  # a layer's time includes its waits, which `preempted` has claimed
+
+    def at_stake(finding: Finding) -> float:
+        places = set(finding.layers) if finding.kind in _ONLY_PLACES else set()
+        explained = sum(time_of(each) for each in found if each is not finding and places & set(each.layers))
+        return max(time_of(finding) - explained, 0)
 
     valued = [replace(each, at_stake_ns=round(at_stake(each))) for each in found]
     valued.sort(key=lambda each: each.kind == "reference_backend")  # last among those that are worth nothing
