@@ -29,7 +29,6 @@ from gatord_py.server.intake.recorder import Recorder, Recording
 from gatord_py.server.intake.ring_reader import RingReader
 from gatord_py.server.intake.socket_reader import SocketReader
 from gatord_py.server.policy import Policy, period_in_microseconds
-from gatord_py.server.process_wide import quick_thread_switches
 from gatord_py.server.session import Session
 from gatord_py.server.shared import Shared
 from gatord_py.server.states import State
@@ -160,7 +159,6 @@ class Server:
         self._loop = asyncio.get_running_loop()
         async with AsyncExitStack() as stack:
             self._bind_and_open_capture(stack)
-            stack.enter_context(quick_thread_switches())
             if self.capture:
                 self._recorder = Recorder(self.capture, self._shared.should_yield)
                 stack.callback(self._recorder.close)

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -155,19 +154,6 @@ async def test_cancelling_the_exit_leaves_no_task_or_thread_and_keeps_client_and
     assert server.holder.wait_for_clients(60)
     assert set(server_threads()) <= set(threads)
     assert Path("c/stream-0001.bin").read_bytes() == AS_ARM_NN
-
-
-async def test_overlapping_servers_restore_the_switch_interval():
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(0.004)
-    try:
-        first, second = [await Server(socket=socket_name()).__aenter__() for _ in range(2)]
-        await first.__aexit__()
-        assert sys.getswitchinterval() < 0.001
-        await second.__aexit__()
-        assert sys.getswitchinterval() == pytest.approx(0.004)
-    finally:
-        sys.setswitchinterval(before)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

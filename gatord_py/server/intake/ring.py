@@ -26,7 +26,7 @@ BLOCK_TABLE = LANE_TABLE + LANES * _LANE.size
 COMMANDS = BLOCK_TABLE + 2 * MOST_BLOCKS
 
 WHEN_STUCK, AT_LAST_READ, WHEN_ENDED = range(3)
-_STUCK_SECONDS = 1.0
+_STUCK_SECONDS = 0.9  # just under the time between two reads
 _POSITIONS = 1 << 32
 _WORD = struct.Struct("<I")
 

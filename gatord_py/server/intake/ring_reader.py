@@ -18,9 +18,9 @@ from gatord_py.beat import BEAT_SECONDS, until_beat
 from gatord_py.errors import ProtocolError
 from gatord_py.server.intake.backlog import END
 from gatord_py.server.intake.listeners import Peer
+from gatord_py.server.intake.reading_thread import ReadingThread
 from gatord_py.server.intake.ring import AT_LAST_READ, WHEN_ENDED, WHEN_STUCK, Ring
 from gatord_py.server.process_wide import close_in_forked_children
-from gatord_py.threads import SupervisedThread
 from gatord_py.wire import LITTLE, Command, Order
 
 log = logging.getLogger("gatord_py")
@@ -30,36 +30,29 @@ _SHORTEST_PAUSE_MS = 20
 _MOST_WAITING_COMMANDS = 1024
 
 
-class RingReader:
-    """Passes each chunk to `deliver`, and then `END`, as a `SocketReader` does."""
-
+class RingReader(ReadingThread):
     full_reads = None  # a ring counts what it drops
 
     def __init__(
         self, connection: socket.socket, peer: Peer, greeting: tuple[Command, ...], chunk_bytes: Callable[[], int]
     ) -> None:
+        super().__init__()
         self.greeting = greeting
         self.order: Order | None = None  # once the ring has been handed over
         self.ended: float | None = None  # Unix time
         self._connection, self._peer, self._chunk_bytes = connection, peer, chunk_bytes
         self._ring: Ring | None = None
         self._commands = deque([b"".join(command.build(LITTLE) for command in greeting)])
-        self._stopping = self._is_handed_over = False
-        self._thread: SupervisedThread | None = None
-        self._wake = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._is_handed_over = False
         self._held = ExitStack()
-        self._held.callback(os.close, self._wake)
         self._held.enter_context(connection)
-
-    @property
-    def started(self) -> bool:
-        return self._thread is not None
 
     @property
     def hung_up(self) -> bool:
         """Whether the process has ended, or may have. Whoever asks is waiting, so the thread is then woken."""
         if self._ring is None:
-            return self._is_handed_over or bool(_poller(self._connection.fileno()).poll(0)) or self._is_handed_over
+            # The thread sets the flag before it closes the connection, so one of the two is always seen.
+            return bool(_poller(self._connection.fileno()).poll(0)) or self._is_handed_over
         if has_ended := self._ring.ended:
             os.eventfd_write(self._wake, 1)
         return has_ended
@@ -72,20 +65,9 @@ class RingReader:
         os.eventfd_write(self._wake, 1)
         return len(commands)
 
-    def start(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
-        """Raises `RuntimeError` if there is no thread to be had, and can then be tried again."""
-        self._thread = SupervisedThread("reading", lambda: self.run(deliver, wait_for_room))
-
-    def stop(self) -> None:
-        """Ask the thread to read what the ring holds now, and to end."""
-        self._stopping = True
-        os.eventfd_write(self._wake, 1)
-
     def close(self) -> None:
-        """Stop, wait for the thread, and let the process go."""
-        self.stop()
-        if self._thread:
-            self._thread.join()
+        """Stop, and let the process go."""
+        super().close()
         self._held.close()
 
     def run(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:

@@ -5,7 +5,6 @@ thread waits in `recv(MSG_WAITALL)`: the kernel empties the socket into one larg
 come, with no Python run for each, and whatever the event loop is doing.
 """
 
-import os
 import select
 import socket
 import struct
@@ -16,8 +15,8 @@ from functools import cache
 
 from gatord_py.errors import ProtocolError
 from gatord_py.server.intake.backlog import END
+from gatord_py.server.intake.reading_thread import ReadingThread
 from gatord_py.server.unprotected.full_socket import FullReads, bytes_waiting
-from gatord_py.threads import SupervisedThread
 from gatord_py.wire import Command, Order
 from gatord_py.wire.framing import OPENING_BYTES, detect_order
 
@@ -28,8 +27,8 @@ _PROMPT_BYTES = 64 << 10
 _LAST_READ_BYTES = 8 << 20  # more than a socket holds
 
 
-class SocketReader:
-    """Passes each chunk to `deliver`, and then `END`."""
+class SocketReader(ReadingThread):
+    """Closing it leaves the socket open."""
 
     def __init__(self, client: socket.socket, greeting: tuple[Command, ...], chunk_bytes: Callable[[], int]) -> None:
         self.socket, self.greeting = client, greeting
@@ -38,8 +37,6 @@ class SocketReader:
         self._chunk_bytes = chunk_bytes
         self._opening = b""
         self._reads = 0
-        self._stopping = False
-        self._thread: SupervisedThread | None = None
         self._poller = select.poll()
         self._poller.register(client, select.POLLIN)
         self.greet_early(0)
@@ -47,7 +44,7 @@ class SocketReader:
         _set_receive_timeout(client, GATHER_SECONDS)
         # None once it is known that this client waits, and does not drop packets, when its socket is full.
         self.full_reads: FullReads | None = FullReads(client)
-        self._wake = os.eventfd(0)
+        super().__init__()
         self._poller.register(self._wake, select.POLLIN)
 
     @property
@@ -56,10 +53,6 @@ class SocketReader:
         poller = select.poll()
         poller.register(self.socket, select.POLLRDHUP)
         return bool(poller.poll(0))
-
-    @property
-    def started(self) -> bool:
-        return self._thread is not None
 
     @property
     def refused(self) -> bool:
@@ -74,22 +67,6 @@ class SocketReader:
 
     def send(self, commands: bytes) -> int:
         return self.socket.send(commands, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
-
-    def start(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
-        """Raises `RuntimeError` if there is no thread to be had, and can then be tried again."""
-        self._thread = SupervisedThread("reading", lambda: self.run(deliver, wait_for_room))
-
-    def stop(self) -> None:
-        """Ask the thread to read what the socket holds now, and to end."""
-        self._stopping = True
-        os.eventfd_write(self._wake, 1)
-
-    def close(self) -> None:
-        """Stop, and wait for the thread. The socket is left open."""
-        self.stop()
-        if self._thread:
-            self._thread.join()
-        os.close(self._wake)
 
     def run(self, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]) -> None:
         # A reset ends the stream as a close does. The decoder will say what is wrong with a bad opening.
