@@ -98,6 +98,8 @@ def figures(capture, **options):
     result = capture.report(top=0, **options).to_dict()
     for stream in result["streams"]:
         del stream["file"], stream["peer"]
+    for network in result["networks"]:
+        del network["served_throughput"]
     return result
 
 
