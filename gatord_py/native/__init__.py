@@ -71,20 +71,32 @@ def with_library(
     return environment | library_variables(environment, str(library), timeline, counters)
 
 
-def _may_mean_a_backend(pattern: str) -> bool:
-    """Whether a choice of counters asks for more than the five that the library counts itself."""
-    if pattern == "*":
-        return True
-    own = (*_OWN_COUNTERS, *map(str, range(len(_OWN_COUNTERS))), "none")
-    return not ("armnn_runtime" in pattern.casefold() or any(matches(name, pattern) for name in own))
+def _own_uids(pattern: str) -> set[int]:
+    """Which of the five counters that the library counts itself a name, glob or uid means."""
+    return {
+        uid
+        for uid, name in enumerate(_OWN_COUNTERS)
+        for known_as in (name, f"ArmNN_Runtime/{name}", f"ArmNN_ArmNN_Runtime_{name.replace(' ', '_')}")
+        if matches(known_as, pattern) or pattern.casefold() in ("all", str(uid))
+    }
+
+
+def _counter_variables(patterns: list[str]) -> dict[str, str]:
+    """The program does not wait for the server's selection, so it is told in advance."""
+    if not patterns:
+        return {}
+    uids = sorted({uid for pattern in patterns for uid in _own_uids(pattern)})
+    variables = {"GATORD_PY_PRELOAD_COUNTERS": ",".join(map(str, uids))}
+    if any(each in ("all", "*") or (each != "none" and not _own_uids(each)) for each in map(str.casefold, patterns)):
+        variables["GATORD_PY_PRELOAD_SERVICE"] = "on"  # they may mean a backend's
+    return variables
 
 
 def library_variables(
     environment: dict[str, str], library: str, timeline: bool | None, counters: Iterable[str] = ()
 ) -> dict[str, str]:
     """What to add to an environment, here or on a board. `counters` are those that the user asked for."""
-    service = {"GATORD_PY_PRELOAD_SERVICE": "on"} if any(map(_may_mean_a_backend, counters)) else {}
-    return service | {
+    return _counter_variables(list(counters)) | {
         # The user's libraries stay first, as a sanitiser's or an allocator's must.
         "LD_PRELOAD": f"{environment.get('LD_PRELOAD', '')}:{library}".lstrip(":"),
         # The library says this too, but a program can overrule that with defaults of its own.

@@ -111,6 +111,12 @@ def test_a_server_that_wants_no_counters_stops_them(habits, options):
     assert only_stream("c").counters.total("Inferences run") < 1000
 
 
+@pytest.mark.parametrize(("choice", "names"), [("none", []), ("network*", ["Network loads", "Network unloads"])])
+def test_run_s_choice_of_counters_holds_from_the_start(chain_app, choice, names):
+    cli("run", "--isolate", "-o", "c", "--counters", choice, chain_app, "profile=0")
+    assert [counter.name for counter, _, _ in only_stream("c").counters.series()] == names
+
+
 def test_the_five_counters(harness, habits):
     harness.run([habits, "reload", "10"])
     counters = harness.model.streams[0].counters

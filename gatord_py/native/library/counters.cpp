@@ -63,6 +63,9 @@ void sample_or_hold(uint64_t time) {
 void restart(Packets& opening) {
     state = {};
     state.period = SHORTEST_PERIOD_US * uint64_t(1000);
+    if (const char* uids = getenv("GATORD_PY_PRELOAD_COUNTERS")) {
+        for (int uid = 0; uid < COUNT; ++uid) state.left_out[uid] = !strchr(uids, '0' + uid);
+    }
     add_selection(opening, SHORTEST_PERIOD_US);
 }
 
