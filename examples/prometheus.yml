@@ -4,3 +4,5 @@ scrape_configs:
     scrape_interval: 1s
     static_configs:
       - targets: ["127.0.0.1:9464"]
+rule_files:
+  - alerts.yml

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,10 +19,13 @@ from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 
 if TYPE_CHECKING:
+    from gatord_py.analysis.monitor.minute_budgets import MinuteBudgets
     from gatord_py.server import Server
     from gatord_py.sources.tflite.graph import ModelGraph
 
 log = logging.getLogger("gatord_py")
+
+_EXECUTIONS_FOR_BUDGETS = 1_000_000  # a whole minute of most applications
 
 
 class _FromEnvironment(click.Command):
@@ -86,6 +90,7 @@ class _Display:
 @host_options.host
 @model_options.model
 @table_options.deadline
+@click.option("--budgets", type=options.PATH, metavar="FILE", help="Hold each minute to these limits, as `check` does.")
 @click.option(
     "-f",
     "--file",
@@ -119,6 +124,7 @@ def serve(
     host: bool,
     model: tuple[Path, ...],
     deadline: str | None,
+    budgets: Path | None,
     file: Path | None,
     **shown: Any,
 ) -> ExitStatus:
@@ -133,6 +139,7 @@ def serve(
     from gatord_py.capture.format.manifest import Manifest
     from gatord_py.capture.writing.writer import CaptureWriter
     from gatord_py.extras import require
+    from gatord_py.model import LIVE
     from gatord_py.server import Server
     from gatord_py.server.commands.command_file import read_command_file
     from gatord_py.server.intake.listeners import Listener
@@ -144,7 +151,11 @@ def serve(
     if file and (counters or timeline is not None):
         raise UsageError("with --file the server sends only what the file says: use SET, ENABLE or DISABLE there")
     commands = read_command_file(file) if file else None
-    graphs = read_models(model)
+    graphs, limits = read_models(model), None
+    if budgets:
+        from gatord_py.analysis.gate.budget_file import read_budgets
+
+        limits = read_budgets(budgets)
     if display.http:
         require("http")
     with output_in_background(), ExitStack() as stack:
@@ -165,13 +176,19 @@ def serve(
             host=host,
             commands=commands,
             unhurried=not (display.echo or commands),
+            retention=replace(LIVE, executions=_EXECUTIONS_FOR_BUDGETS) if limits else LIVE,
         )
+        minutes = None
+        if limits:
+            from gatord_py.analysis.monitor.minute_budgets import MinuteBudgets
+
+            minutes = MinuteBudgets(server.model, limits, capture.manifest.tags if capture else dict(tags))
         boards: AbstractAsyncContextManager[None] = nullcontext()
         if on:
             from gatord_py.launch.board.serving import serving_boards
 
             boards = serving_boards(server, list(dict.fromkeys(on)), board_folder, host)
-        uvloop.run(_serve(server, boards, display, graphs))
+        uvloop.run(_serve(server, boards, display, graphs, minutes))
         stack.close()
         if os.getpid() == 1:
             _outlast_clients(server)
@@ -189,13 +206,18 @@ def _outlast_clients(server: "Server") -> None:
 
 
 async def _serve(
-    server: "Server", boards: AbstractAsyncContextManager[None], display: _Display, graphs: list["ModelGraph"]
+    server: "Server",
+    boards: AbstractAsyncContextManager[None],
+    display: _Display,
+    graphs: list["ModelGraph"],
+    budgets: "MinuteBudgets | None",
 ) -> None:
     import asyncio
 
     from gatord_py.launch.lifetime import on_signals, unless_set, until
     from gatord_py.launch.model_serving import joining_models
     from gatord_py.views.departures import report_departures
+    from gatord_py.views.monitor import Monitor
 
     stop = asyncio.Event()
     report_departures(server, display.query, display.log_format == "json")
@@ -205,13 +227,15 @@ async def _serve(
         Echo(server)
     async with AsyncExitStack() as stack:
         stack.enter_context(on_signals(lambda _: stop.set()))
+        monitor = Monitor(server, budgets)
+        await stack.enter_async_context(monitor.running())
         if display.http:
             from gatord_py.views.http.application import serving_http
 
             log.info(
                 "the live page is at %s",
                 await stack.enter_async_context(
-                    serving_http(server, display.http, display.http_host, display.query.deadline)
+                    serving_http(server, display.http, display.http_host, display.query.deadline, monitor)
                 ),
             )
         # A full collection stops the reading threads too, so what start-up made is put out of its reach.

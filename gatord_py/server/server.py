@@ -15,7 +15,7 @@ from gatord_py.address import Address, TcpAddress, UnixAddress
 from gatord_py.beat import SETTLING_SECONDS, until_beat
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
-from gatord_py.model import LIVE, Model, Retention, StreamInfo
+from gatord_py.model import LIVE, Model, Retention, Stream, StreamInfo
 from gatord_py.server.annotations import sockets as annotation_sockets
 from gatord_py.server.annotations.service import AnnotationService
 from gatord_py.server.client import Client
@@ -35,6 +35,7 @@ from gatord_py.server.states import State
 from gatord_py.server.unprotected.socket_holder import SocketHolder
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.host import HostSource
+from gatord_py.sources.host.clocks import AXIS
 from gatord_py.threads import SupervisedThread
 from gatord_py.wire import Acknowledge, DeactivateTimeline
 
@@ -110,6 +111,15 @@ class Server:
     def traffic(self) -> Traffic:
         waiting = sum(session.client.backlog.size for session in self._sessions)
         return Traffic(self._shared.bytes_taken, waiting, self._shared.faults, self._shared.budget.stalls)
+
+    @property
+    def after_change(self) -> list[Callable[[Stream], None]]:
+        """Each is called on the loop with a stream that has had a batch decoded, or has ended. It must be quick."""
+        return self._shared.after_change
+
+    def now(self) -> int:
+        """On the axis that the model's times share: Unix time in ns, which never runs backwards."""
+        return AXIS.now()
 
     def on(self, kind: type[T], handler: Callable[[Connection, T], Awaitable[None]]) -> None:
         """Call an async handler with each packet or event of this class, after the model has it."""

@@ -163,6 +163,7 @@ class Session:
             self.client.caught_up(None)
         else:
             self.client.caught_up(reader.longest_inference_ns / 1e9)
+        shared.stream_changed(stream)
         shared.announce_change()
 
     async def _decode(self, connection: Connection, batch: bytes) -> None:
@@ -216,6 +217,7 @@ class Session:
             log.info("client %d is still running, but is no longer profiled after %s", stream.id, sent)
         else:
             log.info("client %d left after %s", stream.id, sent)
+        self._shared.stream_changed(stream)
         self._shared.subscribers.publish(connection, Disconnected())
 
     def _report_fault(self, connection: Connection) -> None:

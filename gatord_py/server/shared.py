@@ -1,10 +1,11 @@
 """What all sessions of one server have in common. Only the event loop changes it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gatord_py.capture.writing.writer import CaptureWriter
-from gatord_py.model import Model
+from gatord_py.model import Model, Stream
 from gatord_py.server.client import Client
 from gatord_py.server.intake.backlog import LARGEST_BATCH_BYTES, MemoryBudget
 from gatord_py.server.policy import Policy
@@ -26,6 +27,7 @@ class Shared:
     unhurried: bool  # nothing looks at the model without calling `Server.catch_up`
     capture: CaptureWriter | None = None
     subscribers: Subscribers = field(default_factory=Subscribers)
+    after_change: list[Callable[[Stream], None]] = field(default_factory=list)
     budget: MemoryBudget = field(default_factory=MemoryBudget)
     unprotected: set[Client] = field(default_factory=set)  # local Arm NN without the preloaded library
     bytes_taken: int = 0
@@ -54,6 +56,10 @@ class Shared:
         if self.bytes_taken - self.bytes_at_last_trim >= _UNTRIMMED_BYTES_A_STREAM * (len(self.model.streams) - 1):
             self.bytes_at_last_trim = self.bytes_taken
             self.model.trim()
+
+    def stream_changed(self, stream: Stream) -> None:
+        for watcher in self.after_change:
+            watcher(stream)
 
     def announce_change(self) -> None:
         self.changed.set()

@@ -1,22 +1,27 @@
 """Prometheus metrics."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gatord_py.analysis.monitor.running_totals import RunningTotals
+from gatord_py.analysis.monitor.running_totals import LONGEST_LABEL, RunningTotals
+from gatord_py.analysis.report.incidents.incident import Kind
 from gatord_py.model.network import LATENCY_BUCKETS_NS
 from gatord_py.server import Connection, Disconnected, Server
+from gatord_py.text import shortened
+from gatord_py.views.monitor import Monitor
 
 _BOUNDS = [*(str(ns / 1e9) for ns in LATENCY_BUCKETS_NS.tolist()), "+Inf"]
 
 
-def registry_for(server: Server, deadline_ns: int | None = None) -> CollectorRegistry:
+def registry_for(server: Server, monitor: Monitor, deadline_ns: int | None = None) -> CollectorRegistry:
     registry = CollectorRegistry(auto_describe=False)
     registry.register(_ServerCollector(server, deadline_ns))
+    registry.register(_MonitorCollector(monitor))
     ProcessCollector(registry=registry)
     return registry
 
@@ -91,3 +96,46 @@ class _ServerCollector(Collector):
             yield GaugeMetricFamily(
                 "gatord_capture_short", "1 if some data could not be recorded.", int(bool(capture.failure))
             )
+
+
+class _MonitorCollector(Collector):
+    """Each count is there from 0, or Prometheus would not see it rise the first time."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._incidents()
+        yield from self._budgets()
+
+    def _incidents(self) -> Iterator[Metric]:
+        self._monitor.look()
+        log, labels = self._monitor.log, ["program", "kind"]
+        last = GaugeMetricFamily(
+            "gatord_last_inference_timestamp_seconds", "When a program's latest inference ended.", labels=labels[:1]
+        )
+        counts = CounterMetricFamily("gatord_incidents", "Incidents, counted as they begin.", labels=labels)
+        ongoing = GaugeMetricFamily("gatord_incidents_ongoing", "Incidents that are not over.", labels=labels)
+        not_over = [(each.program, each.kind) for each in log.told if each.ongoing]
+        by_label = {shortened(program, LONGEST_LABEL): program for program in log.programs}
+        for label, program in by_label.items():
+            record = log.programs[program]
+            if record.last_inference:
+                last.add_metric([label], record.last_inference / 1e9)
+            for kind in get_args(Kind):
+                counts.add_metric([label, kind], record.incidents[kind])
+                ongoing.add_metric([label, kind], not_over.count((program, kind)))
+        yield from (last, counts, ongoing)
+
+    def _budgets(self) -> Iterator[Metric]:
+        if not (budgets := self._monitor.budgets) or not budgets.latest:
+            return
+        labels = ["subject", "statistic"]
+        broken = GaugeMetricFamily("gatord_budget_broken", "1 if the latest minute broke this limit.", labels=labels)
+        minutes = CounterMetricFamily("gatord_budget_failures", "Minutes that broke this limit.", labels=labels)
+        for key, count in budgets.broken_minutes.items():
+            broken.add_metric(key, int(key in budgets.broken))
+            minutes.add_metric(key, count)
+        judged = int(not budgets.latest.reasons)
+        yield from (broken, minutes)
+        yield GaugeMetricFamily("gatord_budgets_judged", "0 if the latest minute could not be judged.", judged)

@@ -83,3 +83,12 @@ def told(incidents):
         (each.kind, round(each.start_unix_ns / SECOND - MIDNIGHT), round(each.duration_ns / SECOND))
         for each in incidents
     ]
+
+
+def bad_night():
+    """Frozen from 100 s to 125 s, gone from 200 s to 270 s, and silent from 370 s to the end at 510 s."""
+    night = Night()
+    night.process([steady(0, 100.05), steady(125.1, 200)], 200, frozen={1000: 25})
+    last = night.process(steady(270, 370), 510)
+    last.info.commands = [{"command": "deactivate_timeline", "time": MIDNIGHT + 510}]  # as a server that stops does
+    return night.capture()

@@ -6,20 +6,11 @@ import pytest
 from gatord_py.model import Loss
 from gatord_py.views.overview import view
 from gatord_py.views.terminal import as_text
-from tests.incidents.support import MIDNIGHT, MS, SECOND, Night, steady, told
+from tests.incidents.support import MIDNIGHT, MS, SECOND, Night, bad_night, steady, told
 from tests.support import words
 
 RATE = {"network": {"throughput": ">= 8"}}
 KILLED, DONE = {"process_ended": True}, {"process_ended": True, "exit_status": 0}
-
-
-def bad_night():
-    """Frozen from 100 s to 125 s, gone from 200 s to 270 s, and silent from 370 s to the end at 510 s."""
-    night = Night()
-    night.process([steady(0, 100.05), steady(125.1, 200)], 200, frozen={1000: 25})
-    last = night.process(steady(270, 370), 510)
-    last.info.commands = [{"command": "deactivate_timeline", "time": MIDNIGHT + 510}]  # as a server that stops does
-    return night.capture()
 
 
 def incidents(night, **options):

@@ -19,7 +19,7 @@ MOST_NETWORKS = 32
 MOST_LAYERS = 100  # of each network; the others share a series
 MOST_COUNTERS = 1024
 _OTHER_LAYERS = ("(other layers)", "", "")
-_LONGEST_LABEL = 120
+LONGEST_LABEL = 120
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -110,7 +110,7 @@ class RunningTotals:
 
 
 def _label(text: str) -> str:
-    return shortened(text, _LONGEST_LABEL)
+    return shortened(text, LONGEST_LABEL)
 
 
 def _series_of(network: Network) -> dict[int, LayerKey]:

@@ -24,6 +24,7 @@ from gatord_py.server.intake.listeners import Listener
 from gatord_py.views.http.connections import HttpConnections
 from gatord_py.views.http.disk import DiskReader, Question
 from gatord_py.views.metrics import registry_for
+from gatord_py.views.monitor import Monitor
 from gatord_py.views.page import html as page
 from gatord_py.views.page.capture import LIVE_EXECUTIONS, CaptureView
 from gatord_py.views.page.live import LivePage
@@ -36,10 +37,12 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X
 
 
 class _Site:
-    def __init__(self, server: Server, address: TcpAddress, hosts: Iterable[str], deadline: str | None) -> None:
-        self._server, self._deadline = server, deadline
+    def __init__(
+        self, server: Server, address: TcpAddress, hosts: Iterable[str], deadline: str | None, monitor: Monitor
+    ) -> None:
+        self._server, self._deadline, self._monitor = server, deadline, monitor
         query = Query(deadline=deadline)
-        self._registry = registry_for(server, query.deadline_ns)
+        self._registry = registry_for(server, monitor, query.deadline_ns)
         self._page = page.render(None).encode()
         self._live, self._disk = LivePage(server.model, query), DiskReader()
         self._public = not _is_loopback(address.host)
@@ -107,7 +110,9 @@ class _Site:
 
     async def _page_data(self, request: web.Request) -> web.Response:
         asked, is_recording = request.query, self._server.capture is not None
-        text = self._live.answer(asked.get("client"), asked.get("server"), self._manifest, is_recording)
+        text = self._live.answer(
+            asked.get("client"), asked.get("server"), self._manifest, is_recording, self._monitor.incidents()
+        )
         return web.json_response(text=text)
 
     async def _recorded_page(self, request: web.Request) -> web.Response:
@@ -145,7 +150,11 @@ class _Site:
             return web.json_response(body=await self._disk.answer(question))
         part = Capture(model, self._manifest).select(**window)
         streams = [as_received(stream) for stream in part.streams if chosen is None or stream.id == chosen.id]
-        return web.json_response(text=page.ENCODER.encode(build_report(streams, part.manifest, query).to_dict()))
+        report = build_report(streams, part.manifest, query)
+        if not window:  # the log remembers more than the model does
+            told = [each for each in self._monitor.incidents() if chosen is None or each.pid == chosen.pid]
+            report = replace(report, incidents=told)
+        return web.json_response(text=page.ENCODER.encode(report.to_dict()))
 
     async def _streams(self, _: web.Request) -> web.Response:
         streams = [
@@ -195,11 +204,15 @@ def _is_loopback(host: str) -> bool:
 
 @asynccontextmanager
 async def serving_http(
-    server: Server, address: TcpAddress, hosts: Iterable[str] = (), deadline: str | None = None
+    server: Server,
+    address: TcpAddress,
+    hosts: Iterable[str] = (),
+    deadline: str | None = None,
+    monitor: Monitor | None = None,
 ) -> AsyncIterator[str]:
     """Yields the page's URL."""
     connections = HttpConnections()
-    application = _Site(server, address, hosts, deadline).application(connections)
+    application = _Site(server, address, hosts, deadline, monitor or Monitor(server)).application(connections)
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     with Listener.bind(address) as listener:
         await runner.setup()

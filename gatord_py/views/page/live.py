@@ -2,12 +2,15 @@
 
 import secrets
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gatord_py.analysis.monitor.client_status import timeline_is_on
 from gatord_py.analysis.monitor.received import as_received, loss_in_memory
 from gatord_py.analysis.report.explanations import SWITCH_ON
 from gatord_py.analysis.report.figures.processes import system_process
+from gatord_py.analysis.report.incidents.incident import Incident
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.reading.window_times import format_unix
@@ -16,6 +19,7 @@ from gatord_py.model import Loss, Model, Stream
 from gatord_py.views.page.capture import LIVE_EXECUTIONS, CaptureView, client_name, client_title
 from gatord_py.views.page.client_key import ClientKey
 from gatord_py.views.page.html import ENCODER
+from gatord_py.views.page.incidents import incident_views
 
 _FRESH_SECONDS = 1.0
 _REST = 10  # an answer is kept at least this many times as long as it took to make
@@ -45,30 +49,40 @@ class LivePage:
         except UsageError:
             return None
 
-    def answer(self, client: str | None, identity: str | None, manifest: Manifest, is_recording: bool) -> str:
+    def answer(
+        self,
+        client: str | None,
+        identity: str | None,
+        manifest: Manifest,
+        is_recording: bool,
+        incidents: Sequence[Incident] = (),
+    ) -> str:
         """However many browsers watch a client, its answer is made once, and kept for a while."""
         streams = sorted(self._model.streams, key=lambda each: (each.closed, -each.id if each.closed else each.id))
         if client is None or identity not in (None, self._identity):
             chosen = min(streams, key=lambda each: (each.closed, not each.inference_count), default=None)
         else:
             chosen = self.find(client)
-        began, progress = time.monotonic(), [(each.id, each.bytes, each.closed) for each in streams]
+        began, progress = time.monotonic(), ([(each.id, each.bytes, each.closed) for each in streams], incidents)
         self._answers = {
             key: each for key, each in self._answers.items() if began < each.good_until or each.progress == progress
         }
         if chosen not in self._answers:
-            text = ENCODER.encode(self._data(streams, chosen, manifest) | {"is_recording": is_recording})
+            text = ENCODER.encode(self._data(streams, chosen, manifest, incidents) | {"is_recording": is_recording})
             kept = max(_FRESH_SECONDS, _REST * (time.monotonic() - began))
             self._answers[chosen] = _Answer(text, progress, began + kept)
         return self._answers[chosen].text
 
-    def _data(self, streams: list[Stream], chosen: Stream | None, manifest: Manifest) -> dict[str, Any]:
+    def _data(
+        self, streams: list[Stream], chosen: Stream | None, manifest: Manifest, incidents: Sequence[Incident]
+    ) -> dict[str, Any]:
         captures, advice = [], "The client that you chose has gone, and has since left the server's memory."
         if chosen:
             neighbours = [each for each in streams if each is not chosen and not each.closed][:_MOST_NEIGHBOURS]
             own = [each for each in streams if each.annotations and system_process(each) == system_process(chosen)]
             neighbours = [each for each in neighbours if not each.annotations]
             view = CaptureView([*map(as_received, dict.fromkeys([chosen, *own]))], manifest, self._query)
+            view.report = replace(view.report, incidents=[each for each in incidents if each.pid == chosen.pid])
             captures = [view.data(client_title(chosen), LIVE_EXECUTIONS, neighbours=neighbours)]
             advice = captures[0]["advice"]
             if not advice and all(stream.closed for stream in streams):
@@ -83,6 +97,7 @@ class LivePage:
             "clients": list(map(_client, streams)),
             "client": chosen and str(ClientKey.of(chosen)),
             "advice": advice,
+            "incidents": incident_views(incidents[::-1]),
             "captures": captures,
         }
 

@@ -23,9 +23,9 @@ def show(page, *command):
     _open(page)
 
 
-def show_model(page, model, **options):
+def show_model(page, model, manifest=None, **options):
     """Opens the page of a model that was made in the test."""
-    Path("page.html").write_text(report_page("made", Capture(model, Manifest()), Query(**options))[0])
+    Path("page.html").write_text(report_page("made", Capture(model, manifest or Manifest()), Query(**options))[0])
     _open(page)
 
 

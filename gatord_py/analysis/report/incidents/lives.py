@@ -88,6 +88,10 @@ class Follower:
         self.freezes: list[Freeze] = []
         self._taken: WeakKeyDictionary[Network, int] = WeakKeyDictionary()
 
+    @property
+    def is_stuck(self) -> bool:
+        return any(stream.unfinished for stream in self.streams)
+
     def is_behind(self) -> bool:
         """Whether the model's next trim could let go of inferences that this has not seen."""
         return any(

@@ -11,12 +11,14 @@ from gatord_py.analysis.report.incidents.activity import SECOND
 from gatord_py.analysis.report.incidents.incident import Incident
 from gatord_py.analysis.report.incidents.lives import Follower, are_one_process
 from gatord_py.analysis.report.incidents.rules import Watch, incidents_of
+from gatord_py.beat import UNSTORED_SECONDS
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Stream
 from gatord_py.model.window.extent import extent_of
 from gatord_py.model.window.ranges import OPEN, Range, spanning
 
-_UNSTORED_NS = 5 * SECOND  # a capture that is being recorded can be this far behind
+# While a capture is being recorded, its raw bytes and its segments can be this far behind.
+_UNRECORDED_NS, _UNSTORED_NS = 4 * SECOND, round(UNSTORED_SECONDS * SECOND)
 
 
 def incidents_in(streams: Sequence[Stream], manifest: Manifest) -> list[Incident]:
@@ -33,11 +35,8 @@ def incidents_in(streams: Sequence[Stream], manifest: Manifest) -> list[Incident
         follower.update()
         lives.append(follower.life())
     served_until = {run: end for run, (_, end) in served_times(manifest).items()}
-    return incidents_of(lives, Watch(served_until, _now(manifest)))
-
-
-def _now(manifest: Manifest) -> int | None:
-    return time.time_ns() - _UNSTORED_NS if manifest.recording else None
+    lag = _UNRECORDED_NS if all(stream.closed for stream in streams) else _UNSTORED_NS
+    return incidents_of(lives, Watch(served_until, time.time_ns() - lag if manifest.recording else None))
 
 
 def served_times(manifest: Manifest) -> dict[int, Range]:
@@ -48,8 +47,8 @@ def served_times(manifest: Manifest) -> dict[int, Range]:
     for info in manifest.streams:
         seconds[info.run] += [info.started, info.ended, manifest.stopped.get(str(info.run))]
     seconds[1].append(None if manifest.rotates else manifest.created)
-    if now := _now(manifest):
-        seconds[max(seconds)].append(now / 1e9)
+    if manifest.recording:
+        seconds[max(seconds)].append(time.time() - _UNRECORDED_NS / SECOND)
     since, until = manifest.bounds or (0, OPEN)
     whole = {run: spanning([(round(each * 1e9),) * 2 for each in own if each]) for run, own in seconds.items()}
     inside = {run: (max(span[0], since), min(span[1], until)) for run, span in whole.items() if span}

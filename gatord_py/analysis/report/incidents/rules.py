@@ -36,12 +36,17 @@ def incidents_of(lives: Sequence[Life], watch: Watch) -> list[Incident]:
     found: list[Incident] = []
     by_program = defaultdict(list)
     for life in lives:
-        found += [*_freezes(life, watch), *_death(life), *_silences(life, watch)]
+        found += own_incidents(life, watch)
         if life.run in watch.served_until and life.started and len(life.activity.starts):
             by_program[life.run, life.program].append(life)
     for own in by_program.values():
-        found += _downtime(sorted(own, key=lambda life: life.started or 0), watch)
+        found += downtime(own, watch)
     return sorted(found, key=lambda each: each.start_unix_ns or 0)
+
+
+def own_incidents(life: Life, watch: Watch) -> Iterator[Incident]:
+    """All but downtime."""
+    yield from (*_freezes(life, watch), *_death(life), *_silences(life, watch))
 
 
 def _watched_until(life: Life, watch: Watch) -> int:
@@ -154,8 +159,9 @@ def _silences(life: Life, watch: Watch) -> Iterator[Incident]:
             yield incident("silent", life, what, start, gap, shown=(history.since, start + gap), ongoing=ongoing)
 
 
-def _downtime(lives: Sequence[Life], watch: Watch) -> Iterator[Incident]:
-    """`lives` are one program's, in order. It is down only while none of them is connected."""
+def downtime(lives: Sequence[Life], watch: Watch) -> Iterator[Incident]:
+    """`lives` are those of one program that inferred. It is down only while none of them is connected."""
+    lives = sorted(lives, key=lambda life: life.started or 0)
     absences: list[tuple[Life, Life | None, int, int]] = []  # who left, who came next, when, and for how long
     latest = lives[0]
     for following in (*lives[1:], None):
