@@ -71,7 +71,7 @@ def _preempted(loads: list[Load], waited: list[Floats], noun: str) -> Iterator[F
             "preempted",
             f"The application was preempted: {who} waited for a core for {'' if exact else 'about '}"
             f"{percent(cost / total)} of its {noun} time, which is {format_duration(cost / count)} of the mean "
-            f"{format_duration(total / count)}. The layers' times and rates include that wait. "
+            f"{format_duration(total / count)}. The layers' times include that wait. "
             f"Stop what else is running, or give it a core of its own.{fewer}",
             {"share": cost / total, "cost_ns": cost, "preempted_ns": cost, "exact": exact},
         )

@@ -16,9 +16,10 @@ from gatord_py.model.cpu_profile import CpuProfile
 from gatord_py.model.series import SeriesSet
 from gatord_py.model.tables import NONE, Ints, Mask
 from gatord_py.naming.gpu_layers import GPU_BACKEND
+from gatord_py.naming.layer_names import TFLITE, XNNPACK
 
 _THREADED_BACKEND = "CpuAcc"
-_CPU_BACKENDS = (_THREADED_BACKEND, "CpuRef", None)
+_CPU_BACKENDS = (_THREADED_BACKEND, "CpuRef", TFLITE, XNNPACK, None)
 _WORKER_SHARE = 0.2  # a worker runs at least this much of what the thread that it works for does
 _AT_ONCE = 50_000  # inferences, to bound memory
 _QUICK_RANK = 0.25  # an inference at this rank is taken to have been left alone
