@@ -1,22 +1,20 @@
-"""python -m benchmarks [NAME...]: every benchmark, or those named, as a Markdown table."""
+"""python -m benchmarks NAME [OPTIONS]: run one benchmark, which prints a Markdown table. With no name, list them."""
 
+import ast
+import runpy
 import sys
+from pathlib import Path
 
-from benchmarks import offline, online, server_cpu
-from benchmarks.measure import workplace
+NAMES = (
+    "peer", "serving", "commands", "offline", "capture", "preload", "kernels", "tflite", "builtin", "board", "host",
+    "findings", "gate", "tuning",
+)  # fmt: skip
 
-ALL = {
-    each.__name__: each
-    for each in (
-        offline.read, server_cpu.replayed, server_cpu.real, server_cpu.unprotected, server_cpu.watched,
-        offline.commands, offline.page, online.quiet,
-        online.acknowledgement, offline.start_up, online.memory, online.device, offline.shapes, server_cpu.crowd,
-        offline.growth, offline.dump, offline.small_packets, offline.small_reads,
-    )
-}  # fmt: skip
-
-if unknown := set(sys.argv[1:]) - set(ALL):
-    sys.exit(f"no benchmark {min(unknown)}; there are: {' '.join(ALL)}")
-with workplace():
-    for name in sys.argv[1:] or ALL:
-        ALL[name]()
+if sys.argv[1:2] and sys.argv[1] in NAMES:
+    runpy.run_module(f"benchmarks.{sys.argv.pop(1)}", run_name="__main__")
+else:
+    print(__doc__)
+    for name in NAMES:
+        about = ast.get_docstring(ast.parse(Path(__file__).with_name(f"{name}.py").read_text()))
+        print(f"\n{name}\n    {about.splitlines()[0]}")
+    sys.exit(0 if sys.argv[1:] in ([], ["-h"], ["--help"]) else f"\nthere is no benchmark {sys.argv[1]}")

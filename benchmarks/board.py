@@ -4,8 +4,6 @@ It needs root, and the tests' stand-in board (tests/board/build.sh).
 """
 
 import os
-import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,16 +11,13 @@ import time
 from pathlib import Path
 from statistics import median
 
-import psutil
-
 from benchmarks import inputs
-from benchmarks.measure import REPEATS, show, workplace
+from benchmarks.gatord import gatord
+from benchmarks.measure import REPEATS, cpu_so_far, show, workplace
 from tests.board.stand_in import APP, Board, inferences
-from tests.support import eventually
 
 SECONDS = int(os.environ.get("SECONDS_A_RUN", "20"))
 CAMERA = ("layers=113", f"runs={30 * SECONDS}", "pause_us=33000")  # 115 layers, with its input and output
-NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
 def _cpu_seconds(process):
@@ -47,6 +42,16 @@ def added_time(board):
         show(f"`run --on`, a second time over {route}: added time", f"{added:.2f} s", "< 1 s", added < 1)
 
 
+def growth(board):
+    for runs in (600, 6000):
+        settings = ("layers=113", f"runs={runs}", "pause_us=100")
+        began = time.perf_counter()
+        board.cli("run", "--on", "openssh", "-o", "long", "--force", *APP, *settings)
+        added = time.perf_counter() - began - _seconds_of([inputs.application(), "profile=0", *settings])
+        assert inferences("long") == runs
+        show(f"`run --on`, 115 layers {runs:,} times: added time", f"{added:.2f} s")
+
+
 def _agent_cost(board):
     """CPU seconds of the agent, and of the ssh server that carries its bytes, and the agent's peak megabytes."""
     daemon = board.daemon("serve", "--on", "dropbear", "-o", (capture := tempfile.mkdtemp(dir=".")))
@@ -63,46 +68,34 @@ def _agent_cost(board):
     return own, with_carrier - own, kibibytes * 1024 / 1e6
 
 
-def _gatord_cpu(gatord):
-    """It follows an idle process, so that it samples nothing but Arm NN."""
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen([*NOBODY, "sleep", "1000"]) as idle:
-        Path(folder).chmod(0o777)
-        options = f"-o c.apc -O yes -S no -r none -u no -i {idle.pid} -C ArmNN_ArmNN_Runtime_Inferences_run".split()
-        command = [*NOBODY, shutil.copy(gatord, folder), *options]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-            try:
-                eventually(Path(folder, "c.apc/0000000000").exists)
-                time.sleep(1)
-                before = _cpu_seconds(psutil.Process(server.pid))
-                subprocess.run([inputs.application(), *CAMERA], check=True, capture_output=True)
-                used = _cpu_seconds(psutil.Process(server.pid)) - before
-            finally:
-                server.send_signal(signal.SIGINT)
-                idle.kill()
-        assert Path(folder, "c.apc/0000000000").stat().st_size > 30 * SECONDS * 115 * 100, "gatord recorded too little"
-    return used
+def _gatord_cpu(program):
+    with gatord(program, at_least_bytes=30 * SECONDS * 115 * 100) as daemon:
+        before = cpu_so_far(daemon)
+        subprocess.run([inputs.application(), *CAMERA], check=True, capture_output=True)
+        return cpu_so_far(daemon) - before
 
 
-def camera(board, gatord):
-    rows = [(*_agent_cost(board), _gatord_cpu(gatord) if gatord else 0) for _ in range(REPEATS)]
+def camera(board, program):
+    rows = [(*_agent_cost(board), _gatord_cpu(program) if program else 0) for _ in range(REPEATS)]
     agent, carrier, megabytes, peer = (median(column) for column in zip(*rows, strict=True))
     work = "the agent, 115 layers at 30 a second"
     show(f"{work}: CPU", f"{agent / SECONDS:.2%} of a core (dropbear: {carrier / SECONDS:.2%})")
-    if gatord:
+    if program:
         measured = f"{agent / peer:.2f} (gatord: {peer / SECONDS:.2%} of a core)"
         show("the same: of gatord's", measured, "≤ 0.5", agent <= 0.5 * peer)
     show("the same: peak memory", f"{megabytes:.1f} MB", "< 20 MB", megabytes < 20)
 
 
 def main():
-    gatord = Path(sys.argv[1]).absolute() if sys.argv[1:] else None
+    program = Path(sys.argv[1]).absolute() if sys.argv[1:] else None
     with workplace():
         board = Board(Path("board").absolute())
         try:
             board.install(inputs.application())
             board.connect_adb()
             added_time(board)
-            camera(board, gatord)
+            growth(board)
+            camera(board, program)
         finally:
             board.close()
 

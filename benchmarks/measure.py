@@ -1,8 +1,10 @@
 """Running a process and reading what it cost."""
 
+import argparse
 import compileall
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -48,6 +50,24 @@ def workplace():
         yield
 
 
+def parts_parser(about, parts):
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"only these: {' '.join(each.__name__ for each in parts)}"
+    )
+    return parser
+
+
+def run_parts(parser, parts):
+    """Each part is a function that is given the options."""
+    options, by_name = parser.parse_args(), {each.__name__: each for each in parts}
+    if unknown := set(options.parts) - set(by_name):
+        parser.error(f"there is no part {min(unknown)}")
+    with workplace():
+        for name in options.parts or by_name:
+            by_name[name](options)
+
+
 @cache
 def yardstick(path):
     """Z: the CPU time of zlib.compress(stream, 1)."""
@@ -73,7 +93,7 @@ def cost_of(*command, repeats=REPEATS):
             text=True,
             check=True,
         )
-        assert "Traceback" not in result.stderr and "Usage" not in result.stderr, result.stderr
+        assert not any(word in result.stderr for word in ("Traceback", "Usage", "error:")), result.stderr
         user, system, kilobytes = map(float, result.stderr.splitlines()[-1].split())
         costs.append(Cost(user + system, time.perf_counter() - began, kilobytes * 1024 / 1e6))
     return Cost(*map(median, zip(*costs, strict=True)))
@@ -134,4 +154,9 @@ def send(writes):
         began = time.perf_counter()
         for each in writes[1:]:
             client.sendall(each)
-        return time.perf_counter() - began
+        seconds = time.perf_counter() - began
+        # A client that closes with commands unread ends gatord's capture.
+        client.shutdown(socket.SHUT_WR)
+        while client.recv(4096):
+            pass
+        return seconds

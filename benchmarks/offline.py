@@ -1,4 +1,4 @@
-"""Commands that read a capture."""
+"""Commands that read a large stream. Z is the CPU time that zlib takes to compress it, at level 1."""
 
 import shutil
 import subprocess
@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import inputs
-from benchmarks.measure import cost_of, show, yardstick
+from benchmarks.measure import cost_of, parts_parser, run_parts, show, yardstick
 from gatord_py.model import Model, StreamInfo
 from gatord_py.sources.armnn import ArmnnSource
-from tests.support import DATA, GATORD
+from tests.support import GATORD
 
 _READ = """
 import sys, time
@@ -39,7 +39,7 @@ def _commands(path):
     }
 
 
-def read():
+def read(_):
     path = inputs.usual()
     z, size = yardstick(path), path.stat().st_size / 1e6
     reading = median(float(subprocess.check_output([sys.executable, "-c", _READ, path])) for _ in range(3)) / z
@@ -50,7 +50,7 @@ def read():
     show("`report`, 200 MB: memory", f"{cost.megabytes:.0f} MB", f"≤ {allowed:.0f} MB", cost.megabytes <= allowed)
 
 
-def commands():
+def commands(_):
     path = inputs.usual()
     for name, (arguments, target) in _commands(path).items():
         ratio = cost_of(GATORD, *arguments).cpu / yardstick(path)
@@ -59,14 +59,14 @@ def commands():
     show("`open(…).executions()`, 200 MB", f"{columns.cpu / yardstick(path):.1f} Z")
 
 
-def dump():
+def dump(_):
     path = inputs.usual(50)
     for flags, target in (([], 15), (["--strict", "-q"], 5)):
         ratio = cost_of(GATORD, "dump", path, *flags, repeats=1).cpu / yardstick(path)
         show(f"`{' '.join(['dump', *flags])}`, 50 MB", f"{ratio:.1f} Z", f"≤ {target} Z", ratio <= target)
 
 
-def small_packets():
+def small_packets(_):
     path = inputs.one_message_a_packet()
     ratio = cost_of(GATORD, "report", path).cpu / yardstick(path)
     size = path.stat().st_size / 1e6
@@ -74,7 +74,7 @@ def small_packets():
     path.unlink()
 
 
-def small_reads():
+def small_reads(_):
     """What a server pays for each read of a slow client: mostly the fixed cost of a batch."""
     data, size = inputs.usual(20).read_bytes(), 32 << 10
     reader = ArmnnSource(Model()).open(StreamInfo())
@@ -85,18 +85,7 @@ def small_reads():
     show("decoding a read of 32 kB", f"{(time.process_time() - began) / (len(data) / size) * 1000:.2f} ms")
 
 
-def start_up():
-    for name, arguments, limit in (("--help", ["--help"], 150), ("run -- true", ["run", "--", "true"], 500)):
-        wall = 1000 * cost_of(GATORD, *arguments, repeats=9).wall
-        show(f"`{name}`", f"{wall:.0f} ms", f"≤ {limit} ms", wall <= limit)
-    small = DATA / "resnet-20.08.bin"
-    walls = {name: cost_of(GATORD, *arguments).wall for name, (arguments, _) in _commands(small).items()}
-    slowest = max(walls, key=walls.get)
-    show("`report`, 100 kB", f"{1000 * cost_of(GATORD, 'report', small).wall:.0f} ms")
-    show(f"the slowest command on 100 kB: {slowest}", f"{1000 * walls[slowest]:.0f} ms")
-
-
-def shapes():
+def shapes(_):
     streams = {
         "3 layers": inputs.real("layers=3", "runs=60000", "pause_us=100"),
         "2,000 layers": inputs.many_layers(),
@@ -116,7 +105,7 @@ def shapes():
         )
 
 
-def growth():
+def growth(_):
     small, large = inputs.usual(), inputs.usual(2000)
     scale = large.stat().st_size / small.stat().st_size
     for name, arguments in {
@@ -134,7 +123,7 @@ def growth():
     shutil.rmtree("x.apc", ignore_errors=True)
 
 
-def page():
+def page(_):
     from playwright.sync_api import sync_playwright
 
     cost_of(GATORD, "report", inputs.usual(280), "-o", "million.html", "--force", repeats=1)
@@ -152,3 +141,8 @@ def page():
         "< 2 MB, ≤ 2 s",
         size < 2 and seconds <= 2,
     )
+
+
+if __name__ == "__main__":
+    parts = (read, commands, page, shapes, growth, dump, small_packets, small_reads)
+    run_parts(parts_parser(__doc__, parts), parts)

@@ -1,6 +1,6 @@
 """What the server costs, by turns with gatord.
 
-CPU is that of all of a server's processes, without start-up: each server first has one short client. It is counted
+CPU is that of all of a server's processes, without start-up: each server first has a client for a second. It is counted
 from before the application starts until the server has stored all of it, and has printed its table.
 """
 
@@ -16,7 +16,17 @@ from typing import NamedTuple
 import gatord_py
 from benchmarks import inputs
 from benchmarks.gatord import gatord
-from benchmarks.measure import REPEATS, cpu_so_far, peak_megabytes, send, server, show, wake_ups
+from benchmarks.measure import (
+    REPEATS,
+    cpu_so_far,
+    parts_parser,
+    peak_megabytes,
+    run_parts,
+    send,
+    server,
+    show,
+    wake_ups,
+)
 from gatord_py.device import Backend, CounterValues, ProfilingService
 from gatord_py.native import library_path
 from tests import synthetic
@@ -26,6 +36,7 @@ MOST_MEGABYTES = 120
 _PRELOADED = {"LD_PRELOAD": str(library_path())}
 _SETTLING_SECONDS = 1.5  # for the last segment, the departed client's table, and the last sync
 _LEAST_BYTES_A_LAYER = 200
+_FIRST_CLIENT = ("layers=113", "runs=500", "pause_us=1500")
 
 
 class Cost(NamedTuple):
@@ -55,7 +66,7 @@ def _cost(daemon, work):
 @contextmanager
 def _started(*options):
     with server("serve", *options) as daemon:
-        _application(environment=_PRELOADED)
+        _application(*_FIRST_CLIENT, environment=_PRELOADED)
         daemon.wait_for_log("left after")
         time.sleep(_SETTLING_SECONDS)
         yield daemon
@@ -72,7 +83,7 @@ def _ours(work, inferences, *options):
 
 def _theirs(program, work, at_least_bytes):
     with gatord(program, at_least_bytes) as daemon:
-        _application()
+        _application(*_FIRST_CLIENT)
         time.sleep(0.5)
         return _cost(daemon, work)
 
@@ -205,4 +216,8 @@ def idle(options):
         application.communicate()
 
 
-ALL = (camera, together, replay, counters, idle)
+if __name__ == "__main__":
+    parser = parts_parser(__doc__, parts := (camera, together, replay, counters, idle))
+    parser.add_argument("--gatord", type=lambda text: Path(text).absolute(), help="your build of gatord; it needs root")
+    parser.add_argument("--size", type=float, default=1.0, help="below 1: one turn, of this share of the full length")
+    run_parts(parser, parts)
