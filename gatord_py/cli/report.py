@@ -73,7 +73,7 @@ def _list_incidents(captures: tuple[Path, ...], window: Window, form: str, outpu
 
     if captures[1:] or form == "csv":
         raise UsageError("--incidents goes with one capture, and has no CSV form")
-    model, manifest, _ = read(captures[0], window)
+    model, manifest, _ = read(captures[0], window, timing_only=True)
     found = incidents_in(model.streams, manifest)
     document: Document = [Paragraph(manifest.window)] if manifest.window else []
     document += [Paragraph(text, "warning") for text in manifest.warnings]

@@ -13,6 +13,7 @@ from gatord_py import api
 from gatord_py.address import ARMNN_SOCKET
 from gatord_py.analysis.gate.budgets import Check
 from gatord_py.analysis.gate.comparison import Comparison
+from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import WaitTimeoutError
 from gatord_py.launch.child import program_path
@@ -54,7 +55,8 @@ class Harness:
             if armnn and isolate:
                 namespace = stack.enter_context(private_namespace())
                 sockets, listeners, self._prefix = [self.address], [namespace.listener], namespace.prefix
-            self._writer = stack.enter_context(CaptureWriter(path))
+            # With a command, even an empty one, the time between a test's programs is not taken for downtime.
+            self._writer = stack.enter_context(CaptureWriter(path, Manifest.here(command=[])))
             self.server = Server(
                 socket=sockets,
                 listeners=listeners,

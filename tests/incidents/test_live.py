@@ -58,9 +58,9 @@ def test_a_silence_is_told_once_as_it_begins_and_again_when_it_is_over():
     stream = served.process(steady(0, 1), None, process_ended=False)
     served.work(stream, 1, 100)
     assert len(stream.networks[0].inferences) < 200
-    assert served.wait(99, 1000) < 4
+    assert served.wait(99, 1000) < 10
     served.work(stream, 1000, 1010)
-    assert [(now < 110, *rest) for now, *rest in served.news] == [(True, "silent", True), (False, "silent", False)]
+    assert [(120 < now < 125, *rest) for now, *rest in served.news] == [(True, "silent", True), (False, "silent", False)]
     assert told(served.log.told) == [("silent", 100, 900)]
     assert served.log.programs["camera"].incidents == {"silent": 1}
     assert served.log.programs["camera"].last_inference / SECOND - MIDNIGHT == pytest.approx(1009.91, abs=0.01)
@@ -87,7 +87,7 @@ def test_an_idle_client_with_no_history_sets_no_timer():
 def test_a_client_whose_bytes_wait_is_not_silent():
     served = Served()
     served.work(stream := served.process(steady(0, 1), None), 1, 100)
-    for now in (110, 120):
+    for now in (125, 128):
         served.review(now, behind={stream})
     served.review(130)  # the server itself was stopped, and has yet to read what came meanwhile
     served.work(stream, 100, 132)

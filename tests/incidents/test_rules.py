@@ -79,7 +79,7 @@ def bursts(count, on, off):
 
 CALM = {
     "it ends by itself": lambda night: night.process(steady(0, 200), 200, **DONE),
-    "it tidies up first": lambda night: night.process(steady(0, 200), 220, **DONE),
+    "it tidies up first": lambda night: night.process(steady(0, 200), 215, **DONE),
     "it has no history": lambda night: night.process(steady(0, 50), 900),
     "short bursts, and then none": lambda night: night.process(bursts(30, 2, 3), 900),
     "long bursts": lambda night: night.process(bursts(3, 90, 30), 330),

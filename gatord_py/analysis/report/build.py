@@ -135,7 +135,8 @@ def build_report(streams: Sequence[Stream], manifest: Manifest, query: Query, pe
         for stream in chosen
         for text in (*explanations.notes(stream, stream.loss), *annotations.notes(stream))
     ]
-    frames, incidents = frames_of(groups), incidents_in(chosen, manifest)
+    frames, pids = frames_of(groups), {stream.pid for stream in chosen}
+    incidents = [each for each in incidents_in(streams, manifest) if each.pid in pids]
     return Report(
         tags=manifest.tags,
         by=query.by,

@@ -14,6 +14,7 @@ from gatord_py.model import Machine, StreamInfo
 
 FILE_NAME = "manifest.json"
 FORMAT = 3
+NO_BOUNDS = (0, 0)  # of a part that is not all that ran between two times, such as one process
 
 _LATEST_TIME = 1 << 32  # in Unix time, the year 2106
 _NUMBER = (int, float)
@@ -40,7 +41,7 @@ class Manifest:
     streams: list[StreamInfo] = field(default_factory=list)
     rotates: bool = False  # its oldest data may have been dropped on purpose
     window: str | None = None  # if it holds only a part of what was recorded, a sentence that says which
-    bounds: list[int] | None = None  # of that part, in Unix ns; [0, 0] if it is not all that ran between two times
+    bounds: list[int] | None = None  # of that part, in Unix ns
     stopped: dict[str, float] = field(default_factory=dict)  # by run, the Unix time at which recording ended
 
     # What was found in reading the capture. These are not stored.

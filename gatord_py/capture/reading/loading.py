@@ -27,6 +27,7 @@ from gatord_py.model.window.totals import recount_counters, recount_network
 # The smallest tables are loaded, up to this many rows in all. The rest stay on disk, but for the inferences.
 MOST_ROWS_IN_MEMORY = 2_000_000
 _MOST_INFERENCES = 200_000_000
+_TOO_MANY = f"the capture is over the limit of {_MOST_INFERENCES:,} inferences; ask for a window"
 _CHECKED_ROWS = 100_000
 _INFERENCES = ("inferences",)
 _UIDS = range(1 << 16)
@@ -83,7 +84,7 @@ class Loader:
             if path[0] == part
         ]
         if sum(each.rows for each in tables if each.path == _INFERENCES) > _MOST_INFERENCES:
-            raise CaptureError(f"the capture is over the limit of {_MOST_INFERENCES:,} inferences; ask for a window")
+            raise CaptureError(_TOO_MANY)
         room = MOST_ROWS_IN_MEMORY
         for table in sorted(tables, key=lambda each: each.rows):
             room -= table.rows if table.path != _INFERENCES else 0
@@ -107,6 +108,20 @@ class Loader:
         gathered = self._processes.setdefault(process, {})
         for path, rows in blocks.items():
             gathered.setdefault(path, []).extend(rows)
+
+
+def load_timing(stream: Stream, stored: StoredStream) -> None:
+    """Give a stream its networks, with only the start and the duration of each inference."""
+    blocks, networks = stored.blocks(stored.segments), stored.networks()
+    if sum(each.entry.rows for path in blocks if path[1:] == _INFERENCES for each in blocks[path]) > _MOST_INFERENCES:
+        raise CaptureError(_TOO_MANY)
+    for name, network in networks.items():
+        if rows := sorted(blocks.get((name, *_INFERENCES), ()), key=lambda each: each.entry.first):
+            stored_tables.put_table(network, _INFERENCES, partial(_table, rows, True))
+            network.inferences = Table.of({column: network.inferences[column][:] for column in ("start", "duration")})
+            network.earlier_inferences += rows[0].entry.first
+    stream.networks = list(networks.values())
+    _check_stream(stream)
 
 
 def _table(rows: list[StoredRows], on_disk: bool, empty: Table, columns: Columns) -> Table:

@@ -56,6 +56,7 @@ class Found:
     machine: StoredStream | None = None
     model: Model | None = None  # of a format that is not made of streams
     unpacked: unpacking.Unpacked | None = None
+    timing_only: bool = False  # all that is wanted is when each inference ran
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from gatord_py.capture.exchange import file_kinds
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.capture.format.raw_stream import Progress, RawStream
 from gatord_py.capture.format.segment_file import ChangedError
-from gatord_py.capture.reading.loading import Loader
+from gatord_py.capture.reading.loading import Loader, load_timing
 from gatord_py.capture.reading.opening import Found, FoundStream, Location, find, reading
 from gatord_py.capture.reading.raw import decode_streams, process_of
 from gatord_py.capture.reading.selecting import select
@@ -39,18 +39,21 @@ class Reading(NamedTuple):
     raw: Callable[[Stream], RawStream]  # what is left of a stream's bytes
 
 
-def read(location: Location, window: Window, progress: ShowProgress | None = None) -> Reading:
+def read(
+    location: Location, window: Window, progress: ShowProgress | None = None, timing_only: bool = False
+) -> Reading:
+    """With `timing_only`, a network may have only the `start` and `duration` of its inferences. That is quicker."""
+
+    def attempt() -> Reading:
+        with reading(location):
+            found = find(location)
+            found.timing_only = timing_only and not window  # cutting needs every table
+            return read_found(found, window, progress)
+
     for _ in range(_ATTEMPTS - 1):
-        try:
-            return _read(location, window, progress)
-        except ChangedError:
-            continue
-    return _read(location, window, progress)
-
-
-def _read(location: Location, window: Window, progress: ShowProgress | None) -> Reading:
-    with reading(location):
-        return read_found(find(location), window, progress)
+        with suppress(ChangedError):
+            return attempt()
+    return attempt()
 
 
 def read_found(found: Found, window: Window, progress: ShowProgress | None = None) -> Reading:
@@ -92,7 +95,7 @@ def _read_streams(
     for stream, origin in origins.items():
         if stream in selection.bounds:
             _explain(stream, origin, stream in decoded_bytes, manifest)
-    if found.folder:
+    if found.folder and not found.timing_only:
         manifest.warnings.extend(file_kinds.apply_attachments(model, found.folder))
     for name in found.machine.damaged_files if found.machine else ():
         manifest.warnings.append(f"{name} is damaged, so some samples of the machine are missing.")
@@ -173,6 +176,10 @@ def _shared(model: Model, described: Machine, manifest: Manifest) -> Machine:
 def _load(
     found: Found, model: Model, origins: dict[Stream, FoundStream], decoded: set[Stream], selection: Selection | None
 ) -> None:
+    if found.timing_only:
+        for stream in origins.keys() - decoded:
+            load_timing(stream, origins[stream].stored)
+        return
     loader, unix = Loader(), selection.host_bounds if selection else None
     for stream, origin in origins.items():
         if selection and stream not in selection.bounds:

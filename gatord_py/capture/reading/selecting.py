@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.format.manifest import NO_BOUNDS, Manifest
 from gatord_py.capture.reading.window import Window
 from gatord_py.capture.reading.window_times import Dates, Ends, Unread, format_unix
 from gatord_py.errors import UsageError
@@ -26,7 +26,7 @@ def select(
     parts = [f"only {printable(window.app)}" if window.app and not window.app.isdecimal() else ""]
     parts += [f"only pid {window.app}" if window.app and window.app.isdecimal() else ""]
     if window.app and window.app.strip().isdecimal():
-        manifest = replace(manifest, bounds=[0, 0])
+        manifest = replace(manifest, bounds=list(NO_BOUNDS))
     if not (window.since or window.until):
         return Selection(dict.fromkeys(each.stream for each in chosen), {}, {}), _stating(manifest, parts)
 
@@ -50,7 +50,7 @@ def select(
 
 def _bounds(window: Window, ends: Ends, manifest: Manifest) -> list[int]:
     if (window.since and ends.since is None) or (window.until and ends.until is None):
-        return [0, 0]  # each run has times of its own
+        return list(NO_BOUNDS)  # each run has times of its own
     since, until = manifest.bounds or (0, OPEN)
     return [max(since, ends.since or 0), min(until, OPEN if ends.until is None else ends.until)]
 

@@ -16,7 +16,7 @@ from gatord_py.analysis.monitor.received import as_received, loss_in_memory
 from gatord_py.analysis.report.build import build_report, plain
 from gatord_py.analysis.report.query import Query
 from gatord_py.api import Capture
-from gatord_py.capture.format.manifest import Manifest
+from gatord_py.capture.format.manifest import NO_BOUNDS, Manifest
 from gatord_py.capture.reading.window import Window
 from gatord_py.errors import CaptureError, UsageError
 from gatord_py.server import Server
@@ -97,7 +97,9 @@ class _Site:
         if capture is None:
             return Manifest()
         short = f"The capture on disk is short: {capture.failure}. These figures, from memory, lose nothing by that."
-        return replace(capture.manifest, short=None, warnings=[short] if capture.failure else [])
+        return replace(
+            capture.manifest, short=None, bounds=list(NO_BOUNDS), warnings=[short] if capture.failure else []
+        )
 
     @property
     def _capture_path(self) -> str:

@@ -16,6 +16,7 @@ import gatord_py
 from gatord_py import api
 from gatord_py.analysis.report.build import build_report
 from gatord_py.analysis.report.query import Query
+from gatord_py.capture.format.manifest import NO_BOUNDS
 from gatord_py.errors import CaptureError, GatordError, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.views.page.capture import EXECUTIONS, LIVE_EXECUTIONS, CaptureView, client_title
@@ -66,6 +67,8 @@ def _answer(question: Question) -> dict[str, Any]:
         return _page_of_client(question, ClientKey.parse(question.client))
     capture, query = api.open(question.path, **question.window), Query(**question.query)
     streams = [stream for stream in capture.streams if question.file in (None, stream.info.file)]
+    if question.file:
+        capture.manifest.bounds = list(NO_BOUNDS)
     if question.for_page:
         return {"captures": [CaptureView(streams, capture.manifest, query).data(Path(question.path).name)]}
     return build_report(streams, capture.manifest, query).to_dict()

@@ -17,7 +17,7 @@ from gatord_py.units import format_duration
 
 SHORTEST_GAP_NS = 5 * SECOND  # of silence or downtime
 _TIMES_THE_LONGEST_PAUSE = 10
-_WINDING_DOWN_NS = 30 * SECOND  # a program may take this long to end after its last inference
+_WINDING_DOWN_NS = 20 * SECOND  # a program may take this long to end after its last inference
 _HABIT_SHARE = 0.1
 _NOTICED_AFTER_NS = SECOND // 2  # on average, since a ring is read once a second
 _DYING_NS = 3 * SECOND  # a crash can seem to stand still for this long, while its core is dumped
@@ -147,7 +147,8 @@ def _silences(life: Life, watch: Watch) -> Iterator[Incident]:
         return
     for spell, start, whole_gap in zip(spells.tolist(), starts.tolist(), gaps.tolist(), strict=True):
         gap = min([whole_gap, *(off - start for off in life.switched_off if off > start - SHORTEST_GAP_NS)])
-        is_ending = spell == last and left and not _died(life)
+        may_yet_end = watch.now and life.ended is None and not life.stuck
+        is_ending = spell == last and (may_yet_end or (left and not _died(life)))
         if gap < (_WINDING_DOWN_NS if is_ending else SHORTEST_GAP_NS) or not (history := activity.steady_up_to(spell)):
             continue
         could_be_loss = life.lost_inferences >= gap / max(history.period_ns, 1) / 2
