@@ -60,7 +60,10 @@ def test_a_silence_is_told_once_as_it_begins_and_again_when_it_is_over():
     assert len(stream.networks[0].inferences) < 200
     assert served.wait(99, 1000) < 10
     served.work(stream, 1000, 1010)
-    assert [(120 < now < 125, *rest) for now, *rest in served.news] == [(True, "silent", True), (False, "silent", False)]
+    assert [(120 < now < 125, *rest) for now, *rest in served.news] == [
+        (True, "silent", True),
+        (False, "silent", False),
+    ]
     assert told(served.log.told) == [("silent", 100, 900)]
     assert served.log.programs["camera"].incidents == {"silent": 1}
     assert served.log.programs["camera"].last_inference / SECOND - MIDNIGHT == pytest.approx(1009.91, abs=0.01)

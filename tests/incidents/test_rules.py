@@ -43,7 +43,7 @@ def test_the_overview_has_the_empty_minutes_and_marks_the_maximum_and_the_gaps()
     (network,) = overview.networks
     assert [bool(each.count) for each in network.stretches] == [True] * 7 + [False] * 2
     assert [round(each.gap_ns / SECOND) for each in network.stretches] == [0, 0, 0, 70, 70, 0, 140, 140, 140]
-    assert network.worst[:2] == [1, 6]
+    assert network.worst == [1, 6, 3]
     assert "It ran in 7 of the 9 minutes" in words(as_text(view(overview)))
 
 

@@ -13,6 +13,7 @@ def test_a_saved_page_lists_its_incidents_and_draws_them_where_they_fell(page):
     frozen, down, silent = (bar.bounding_box()["width"] for bar in page.locator("#incident-bars rect").all())
     assert round(down / frozen) == 3 and round(silent / down) == 2
     assert page.locator("#overview .empty").count() == 2
+    assert "It froze" in page.locator("#inference").inner_text()
     items.nth(1).get_by_role("button").click()
     expect(page.locator("#incident-bars .bar")).to_have_text(["down"])
 

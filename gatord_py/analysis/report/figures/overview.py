@@ -25,6 +25,7 @@ _MOST_STRETCHES = 10_000  # past this, as when a board's date was wrong, those w
 # A stretch is among the worst only if one of its figures is this many times that of a usual stretch.
 _SLOWER_MEDIAN, _SLOWER_P99, _SLOWER_MAX, _LONGER_GAP = 1.1, 1.2, 5, 10
 _LONG_GAP = 5 * 10**9
+_FAR_SLOWER = 1.25  # than those limits: gaps then cannot crowd it out
 
 
 @frozen
@@ -140,11 +141,14 @@ def _longest_gaps(timed: _Timed, durations: Ints, beginnings: Ints, length: int)
 
 
 def _worst(excess: Floats) -> list[int]:
-    """From each stretch's median, p99, maximum and gap, over their limits. One long gap must not take every place."""
-    speed, overall = excess[:, :2].max(axis=1), excess.max(axis=1)
-    leaders = [int(each.argmax()) for each in (speed, excess[:, 2], excess[:, 3]) if each.max() >= 1]
-    others = [place for place in np.argsort(-overall, kind="stable")[:_MOST_WORST].tolist() if overall[place] >= 1]
-    return sorted(list(dict.fromkeys(leaders + others))[:_MOST_WORST], key=lambda place: -overall[place])
+    """From each stretch's median, p99, maximum and gap, over their limits."""
+    speed, gaps = excess[:, :2].max(axis=1), excess[:, 3]
+    new_gaps = np.where(np.diff(gaps, prepend=0) == 0, 0, gaps)  # a long gap takes only one place
+    overall = np.maximum(excess[:, :3].max(axis=1), new_gaps)
+    worst = [place for place in np.argsort(-overall, kind="stable")[:_MOST_WORST].tolist() if overall[place] >= 1]
+    if speed.max() >= _FAR_SLOWER and (slowest := int(speed.argmax())) not in worst:
+        worst[-1] = slowest
+    return worst
 
 
 def _stretch(start: int, end: int, stats: Stats, gap: int, wall_clock: bool) -> Stretch:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gatord_py.analysis.report.figures.freezes import frozen_rows, without_freezes
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.machine.waits import is_exact, waits
 from gatord_py.analysis.report.page_data.axis import TimeAxis
@@ -48,7 +49,7 @@ def layer_histograms(group: NetworkGroup, layers: Sequence[Row]) -> list[list[in
     """How each layer's times lie between its least and its greatest. Both lists are by layer index."""
     least, greatest = np.array([[row.min_ns or 0 for row in layers], [row.max_ns or 0 for row in layers]], np.int64)
     counts = np.zeros(len(layers) * _LAYER_BINS, np.int64)
-    for piece in group.pieces():
+    for piece in without_freezes(group).pieces():
         indices = piece.executions("layer")
         indices, durations = indices[indices >= 0], piece.executions("duration")[indices >= 0]
         bins = _bins(durations, least[indices], greatest[indices], _LAYER_BINS)
@@ -83,6 +84,8 @@ def network_detail(group: NetworkGroup, axis: TimeAxis, executions: int, others:
         inferences = list(inference_bars(load, rows, axis))
         for at in np.flatnonzero(np.isin(own, full)).tolist():
             inferences[at] |= _inside(load, int(rows[at]), others, kernel_numbers)
+        for at in np.flatnonzero(np.isin(rows, frozen_rows(load.network))).tolist():
+            inferences[at]["frozen"] = True
         _add_waits(load, own - first, inferences)
         _add_usage(load, rows, inferences)
         shown += inferences

@@ -36,7 +36,7 @@ function incidentsRow(capture, x) {
     start: each.at,
     end: each.at + each.duration,
     names: [each.kind],
-    colour: "var(--bad)",
+    colour: "#f2a29a", // light enough for a bar's dark label
     tip: () => each.text,
     choose: () => zoomToIncident(each),
   }));

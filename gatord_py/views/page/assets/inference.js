@@ -31,6 +31,11 @@ function waitRemark(subject, opened, typical) {
   return el("p", { id: "wait", class: "warning" }, text);
 }
 
+function freezeRemark({ frozen }) {
+  const text = "It froze. A freeze counts in whichever layer it interrupts, so it does not show that a layer is slow.";
+  return frozen && el("p", { id: "freeze", class: "warning" }, text);
+}
+
 function usageRemark({ usage }) {
   if (!usage) return false;
   const [cpu, slept, preempted, minorFaults, majorFaults, firstCore, lastCore] = usage;
@@ -64,7 +69,8 @@ function differencesTable(subject, inference, title) {
 
 function differences(subject, opened, typical) {
   if (!opened.layers) return note(["Its layers were left out, to keep this page small."]);
-  const title = wasPreempted(opened, typical) ? "where the wait fell" : "largest differences";
+  const cause = opened.frozen ? "freeze" : wasPreempted(opened, typical) && "wait";
+  const title = cause ? `where the ${cause} fell` : "largest differences";
   return subject.detail.count > 1 && differencesTable(subject, opened, title);
 }
 
@@ -103,6 +109,7 @@ function inferenceSection(capture, subject) {
     "inference",
     inferenceTitle(capture, subject, opened),
     subject.detail.count > 1 && stepButtons(capture, subject, opened),
+    freezeRemark(opened),
     waitRemark(subject, opened, typical),
     usageRemark(opened),
     el(
