@@ -1,4 +1,4 @@
-"""A profiling server for Arm NN. docs/python.md describes this interface."""
+"""A profiling server for Arm NN. docs/reference/python.md describes this interface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""Limits on what one client may send. docs/limits.md explains them."""
+"""Limits on what one client may send. docs/reference/limits.md explains them."""
 
 PACKET_BYTES = 4 << 20
 COUNTERS = 16_384

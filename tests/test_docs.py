@@ -4,11 +4,17 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
+import click
 import yaml
 
+from gatord_py.cli.main import main
 from tests.support import EXAMPLES, ROOT, with_path
+
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_workflow_s_steps_post_the_comparison():
@@ -38,26 +44,42 @@ with ProfilingService() as service:
     assert "<failure" in Path(upload["with"]["path"]).read_text()
 
 
-def test_the_docs_link_to_what_exists_and_name_real_options():
-    from gatord_py.cli.main import main
+def links_of(page):
+    """Each as a file and an anchor."""
+    links = (link.partition("#") for link in re.findall(r"\]\((?!https:)([^)]+)\)", page.read_text()))
+    return [((page.parent / target).resolve() if target else page, anchor) for target, _, anchor in links]
 
-    real = {
-        name
-        for command in main.list_commands(None)
-        for each in main.get_command(None, command).params
-        for name in (*each.opts, *each.secondary_opts)
-    }
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        text = page.read_text()
-        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!https:)([^)]+)\)", text)):
-            linked = page.parent / target if target else page
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
-            assert linked.exists(), (page, target)
-            assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-            ], (page, anchor)
-        commands = " ".join(re.findall(r"^    gatord-py ([^#\n]*)", text, re.MULTILINE))
-        assert set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", commands)) <= real, page
+
+def test_the_docs_link_to_what_exists():
+    for page in PAGES:
+        for linked, anchor in links_of(page):
+            assert linked.exists(), (page, linked)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+                assert anchor in anchors, (page, anchor)
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES) - {linked for linked, _ in links_of(README)} == {README}
+
+
+def test_each_command_in_the_docs_has_the_options_that_it_is_given():
+    for page in PAGES:
+        fenced = "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
+        text = page.read_text() + textwrap.indent(fenced, "    ")
+        for line in re.findall(r"^    (?:\w+\$ )?gatord-py (.*)", text, re.MULTILINE):
+            command = main.get_command(click.Context(main), "gatord" if line.startswith("-") else line.split()[0])
+            real = {option for each in command.params for option in (*each.opts, *each.secondary_opts)}
+            ours = re.split(" -- | #", line)[0]
+            assert set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", ours)) <= real, (page, line)
+
+
+def test_the_list_of_findings_has_every_kind():
+    source = "".join(path.read_text() for path in (ROOT / "gatord_py/analysis/report").rglob("*.py"))
+    kinds = set(re.findall(r'\b(?:Finding|about_layers|incident)\(\s*"(\w+)"', source))
+    listed = (ROOT / "docs/reference/findings.md").read_text()
+    assert len(kinds) > 20 and [kind for kind in kinds if f"`{kind}`" not in listed] == []
 
 
 def test_every_example_is_used_by_a_test():

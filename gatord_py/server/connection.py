@@ -19,7 +19,7 @@ from gatord_py.wire import (
 
 
 class Connection:
-    """A client that has sent something. docs/python.md lists the members that a program may use."""
+    """A client that has sent something. docs/reference/python.md lists the members that a program may use."""
 
     def __init__(self, client: Client, reader: StreamReader, policy: Policy) -> None:
         self.stream, self.peer = reader.stream, client.peer

@@ -55,7 +55,7 @@ class Traffic(NamedTuple):
 
 
 class Server:
-    """`async with Server(...) as server:` listens until the block ends. docs/python.md lists the options."""
+    """`async with Server(...) as server:` listens until the block ends. docs/reference/python.md lists the options."""
 
     holder: SocketHolder
 

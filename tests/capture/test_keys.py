@@ -41,7 +41,7 @@ SEEN_ELSEWHERE = {
 
 
 def segment_from_text(text):
-    """The layout that docs/captures.md gives, written without the product's code."""
+    """The layout that docs/reference/captures.md gives, written without the product's code."""
     tables = []
     for path, columns in text["tables"].items():
         listed = {name: [np.array(values).dtype.name, values] for name, values in columns.items()}

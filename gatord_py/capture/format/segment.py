@@ -1,4 +1,4 @@
-"""A segment: what was decoded from one stretch of a stream. docs/captures.md gives its layout."""
+"""A segment: what was decoded from one stretch of a stream. docs/reference/captures.md gives its layout."""
 
 import json
 import struct

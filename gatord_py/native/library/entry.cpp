@@ -1,5 +1,6 @@
-// Where an Arm NN application enters the library: the few functions that LD_PRELOAD replaces. docs/preload.md says what
-// the library does. It has no thread, keeps no descriptor, changes no signal and never waits for the server.
+// Where an Arm NN application enters the library: the few functions that LD_PRELOAD replaces.
+// docs/reference/library.md says what the library does.
+// It has no thread, keeps no descriptor, changes no signal and never waits for the server.
 //
 //   service, own_socket, timeline_writer   what Arm NN is given in place of its own parts
 //   measurements, parts, *_kernels         what the library measures itself

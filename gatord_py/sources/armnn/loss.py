@@ -1,4 +1,4 @@
-"""Whether a stream lost data, from the traces that loss leaves. docs/loss.md explains each."""
+"""Whether a stream lost data, from the traces that loss leaves. docs/reference/findings.md explains each."""
 
 from collections.abc import Iterator
 

@@ -118,5 +118,5 @@ def test_a_delegates_stream_without_tflites_times_is_marked_as_an_estimate(name,
 
 
 def test_the_manual_has_every_column():
-    manual = (ROOT / "docs" / "report.md").read_text()
+    manual = (ROOT / "docs/reference/report.md").read_text()
     assert [key for key in COLUMNS if f"`{key}`" not in manual] == []

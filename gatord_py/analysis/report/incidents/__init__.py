@@ -1,1 +1,1 @@
-"""What went wrong while nobody watched. docs/incidents.md states the rules."""
+"""What went wrong while nobody watched. docs/reference/findings.md lists the kinds."""
