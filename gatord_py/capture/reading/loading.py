@@ -136,7 +136,8 @@ def _check_stream(stream: Stream) -> None:
             raise CaptureError(
                 f"the segments of {stream.info.file} give the counter {counter.name!r} impossible values"
             )
-    if not (fits_64_bits(stream.origin or 0) and fits_64_bits(stream.metadata.pid if stream.metadata else 0)):
+    times = [stream.origin or 0, *(time for each in stream.unfinished for time in (each.start, each.latest))]
+    if not (all(map(fits_64_bits, times)) and fits_64_bits(stream.metadata.pid if stream.metadata else 0)):
         raise CaptureError(f"the segments of {stream.info.file} give an impossible start time or pid")
 
 
