@@ -1,5 +1,6 @@
 // GpuAcc reaches OpenCL through the Compute Library's `CLSymbols`, an object that holds the address of each function.
-// Two of those are replaced: one so that queues keep times, and one so that each kernel leaves an event to ask.
+// Three of those are replaced: so that queues keep times, so that the program is not told that they do, and so that each
+// kernel leaves an event to ask.
 #include <dlfcn.h>
 
 #include "kernels.h"
@@ -36,8 +37,29 @@ template <class Answer> bool ask(Ask function, void* object, uint32_t question, 
     return function(object, question, sizeof answer, &answer, nullptr) == 0;
 }
 
+// The latest queues that keep times only for us. Arm NN has one at a time.
+constexpr unsigned MOST_QUEUES = 16;
+void* changed_queues[MOST_QUEUES];
+unsigned changed_count;
+
 void* create_queue(void* context, void* device, uint64_t properties, int* status) {
-    return opencl.create_queue(context, device, properties | CL_QUEUE_PROFILING_ENABLE, status);
+    void* made = opencl.create_queue(context, device, properties | CL_QUEUE_PROFILING_ENABLE, status);
+    for (void*& earlier : changed_queues) {
+        if (load(earlier) == made) store(earlier, nullptr);  // its address has been used again
+    }
+    if (!(properties & CL_QUEUE_PROFILING_ENABLE))
+        store(changed_queues[__atomic_fetch_add(&changed_count, 1, __ATOMIC_RELAXED) % MOST_QUEUES], made);
+    return made;
+}
+
+// The built-in profiler waits for each kernel, and times it, if it finds that the queue keeps times.
+int ask_queue(void* queue, uint32_t question, size_t room, void* answer, size_t* size) {
+    int status = opencl.ask_queue(queue, question, room, answer, size);
+    if (status != 0 || question != CL_QUEUE_PROPERTIES || !answer) return status;
+    for (void*& changed : changed_queues) {
+        if (load(changed) == queue) *static_cast<uint64_t*>(answer) &= ~uint64_t(CL_QUEUE_PROFILING_ENABLE);
+    }
+    return status;
 }
 
 // Until it is read, a part has the time of this call as its start, and the event as its duration.
@@ -135,9 +157,11 @@ void gpu_kernels::take_over() {
         && find(driver, opencl.release_queue, "clReleaseCommandQueue");
     void** creating = held.slot_of(reinterpret_cast<void*>(opencl.create_queue));
     void** enqueuing = held.slot_of(reinterpret_cast<void*>(opencl.enqueue));
-    if (!found || !creating || !enqueuing || !is_initialised(scheduler())) return;
+    void** asking = held.slot_of(reinterpret_cast<void*>(opencl.ask_queue));
+    if (!found || !creating || !enqueuing || !asking || !is_initialised(scheduler())) return;
 
     swap_for_one_that_keeps_times(*queue_of(scheduler()));
+    store(*asking, reinterpret_cast<void*>(ask_queue));
     store(*creating, reinterpret_cast<void*>(create_queue));
     store(*enqueuing, reinterpret_cast<void*>(enqueue));
     store(taken_over, true);
