@@ -26,14 +26,25 @@ int prepare_alone(Context* context, Delegate*) {
 
 Delegate own_delegate = {nullptr, prepare_alone, nullptr, nullptr, nullptr, ALLOWS_DYNAMIC_TENSORS};
 
-// `options` is a pointer in every release: an object with a destructor is passed as one.
-Delegate* create_watched(const char* symbol, const void* caller, void* options) {
-    auto create = reinterpret_cast<Delegate* (*)(void*)>(original(symbol, caller));
-    Delegate* made = create ? create(options) : nullptr;
+Delegate* watched(Delegate* made) {
     if (made && made->prepare) StandIns<prepare_watched<>, 4, int, Context*, Delegate*>::replace(made->prepare);
     else if (made && made->opaque && made->opaque->prepare)
         StandIns<prepare_watched<void*>, 4, int, Context*, Delegate*, void*>::replace(made->opaque->prepare);
     return made;
+}
+
+// `options` is a pointer in every release: an object with a destructor is passed as one.
+Delegate* create_watched(const char* symbol, const void* caller, void* options) {
+    auto create = reinterpret_cast<Delegate* (*)(void*)>(original(symbol, caller));
+    return create ? watched(create(options)) : nullptr;
+}
+
+#define CREATE_CLASSIC "_ZN13armnnDelegate25TfLiteArmnnDelegateCreateENS_15DelegateOptionsE"
+
+bool is_in_armnn_delegate(const void* function) {
+    Dl_info own, maker;
+    void* create = Library::holding(function).find(CREATE_CLASSIC);
+    return create && dladdr(function, &own) && dladdr(create, &maker) && own.dli_fbase == maker.dli_fbase;
 }
 
 // Every external delegate has the same two names. So a program that links one would get ours, once that is preloaded.
@@ -50,7 +61,7 @@ void* linked_by(const void* caller, const char* symbol) {
 #define WATCH_MAKER(name, symbol) \
     REPLACE(symbol, Delegate*, name, void* options) { return create_watched(symbol, __builtin_return_address(0), options); }
 
-WATCH_MAKER(create_classic, "_ZN13armnnDelegate25TfLiteArmnnDelegateCreateENS_15DelegateOptionsE")
+WATCH_MAKER(create_classic, CREATE_CLASSIC)
 WATCH_MAKER(create_opaque_23_08, "_ZN19armnnOpaqueDelegate31TfLiteArmnnOpaqueDelegateCreateEPKv")
 WATCH_MAKER(create_opaque, "_ZN19armnnOpaqueDelegate31TfLiteArmnnOpaqueDelegateCreateEN13armnnDelegate15DelegateOptionsE")
 
@@ -63,7 +74,9 @@ REPLACE("gatord_py_delegate", Delegate*, get_own_delegate) { return &own_delegat
 REPLACE(CREATE_PLUGIN, Delegate*, create_plugin, char** keys, char** values, size_t count, void* report_error) {
     const void* caller = __builtin_return_address(0);
     void* other = count ? original(CREATE_PLUGIN, caller) : linked_by(caller, CREATE_PLUGIN);  // ours has no options
-    return other ? reinterpret_cast<decltype(&create_plugin)>(other)(keys, values, count, report_error) : &own_delegate;
+    if (!other) return &own_delegate;
+    Delegate* made = reinterpret_cast<decltype(&create_plugin)>(other)(keys, values, count, report_error);
+    return is_in_armnn_delegate(other) ? watched(made) : made;  // a symbolic build did not call our maker
 }
 
 REPLACE(DESTROY_PLUGIN, void, destroy_plugin, Delegate* delegate) {
