@@ -10,6 +10,7 @@ import gatord_py
 from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.frames.cycles import frames_of
 from gatord_py.analysis.report.query import Query
+from gatord_py.model.facts import SourceModel
 from gatord_py.model.spans import SpanName, Spans
 from gatord_py.views.report import report_document
 from gatord_py.views.report_table import write_csv
@@ -79,6 +80,18 @@ def test_two_split_models_by_turns_make_two_frames():
 
 def test_a_model_that_begins_by_unpacking_its_weights_is_not_the_rest_of_another():
     assert cycles(by_turns([HEAD, ["Constant:0", "Constant:1", *TAIL]], 20)) == []
+
+
+def test_networks_with_no_operator_between_them_are_not_partitions():
+    assert cycles(by_turns([["Convolution2d:0", "Pooling2d:1"], TAIL], 20)) == []
+    assert cycles(by_turns([["Convolution2d:0", "Pooling2d:2"], ["Softmax:3"]], 20)) == [[1, 2]]
+
+
+def test_a_network_that_a_model_file_does_not_hold_is_no_part_of_that_model():
+    program = by_turns([HEAD, TAIL], 20)
+    assert any("taken to be one model's" in note for note in program.report().frames[0].notes)
+    program.stream.networks[0].source_model = SourceModel("head.tflite", "0" * 64)
+    assert cycles(program) == []
 
 
 def test_networks_that_were_not_loaded_in_a_row_are_not_partitions():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
+from gatord_py.analysis.report.frames.cycles import Frame
 from gatord_py.model.subgraph import Subgraph
 from gatord_py.naming.layer_names import XNNPACK
 from gatord_py.text import plural
@@ -23,6 +24,8 @@ def is_unseen_partition(group: NetworkGroup) -> bool:
 def caveats(group: NetworkGroup) -> Iterator[str]:
     if is_unseen_partition(group):
         yield _estimate(group)
+        if isinstance(group, Frame) and not group.loads[0].network.source_model:
+            yield "Its networks are taken to be one model's, by how they were loaded and run. --model checks that."
     known = [layer.facts for layer in group.layers if layer.facts]
     # An operator with no output has no type. The optimiser's moved layers and added reshapes have no parameters.
     shapeless = sum(

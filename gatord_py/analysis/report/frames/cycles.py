@@ -148,24 +148,29 @@ def _leads_to(first: tuple[NetworkGroup, Load], second: tuple[NetworkGroup, Load
     tables = first[1].network.inferences, second[1].network.inferences
     counts = list(map(len, tables))
     share = followed / (min(counts) if any(table.dropped for table in tables) else max(counts))
-    models = {model.sha256 for _, load in (first, second) if (model := load.network.source_model)}
-    if share <= _REGULAR_PARTITIONS or first[0] is second[0] or len(models) > 1:
+    files = [model.sha256 if (model := load.network.source_model) else None for _, load in (first, second)]
+    if share <= _REGULAR_PARTITIONS or first[0] is second[0] or (all(files) and files[0] != files[1]):
         return False
     before, after = operator_indices(first[0]), operator_indices(second[0])
     if not before and not after:
         return followed > 1 and share >= _REGULAR
-    if not (before and after) or max(before) >= min(after):
+    if not (before and after) or max(before) >= min(after) or files[0] != files[1]:
+        return False
+    # The delegate splits a model only where TFLite must run an operator in between.
+    mentioned = _mentioned(first[0]), _mentioned(second[0])
+    known_between = {index for each in mentioned for index in each if min(before) < index < min(after)}
+    if len(known_between) == min(after) - min(before) - 1:
         return False
     # A model need not begin at operator 0. But its partitions are loaded in a row, before any of them runs.
     networks = first[1].network, second[1].network
     in_a_row = first[1].stream is second[1].stream and networks[1].number == networks[0].number + 1
     loaded_first = (networks[1].loaded_at or 0) <= int(tables[0]["start"][0])
-    return in_a_row and loaded_first and _mentioned(first[0]).isdisjoint(_mentioned(second[0]))
+    return in_a_row and loaded_first and mentioned[0].isdisjoint(mentioned[1])
 
 
-def _mentioned(group: NetworkGroup) -> set[int | None]:
+def _mentioned(group: NetworkGroup) -> set[int]:
     """The operators of its constants too: those that unpack float16 weights come first in a model."""
-    return {each.index for name in group.names for each in name.operators} - {None}
+    return {each.index for name in group.names for each in name.operators if each.index is not None}
 
 
 def operator_indices(group: NetworkGroup) -> list[int]:
