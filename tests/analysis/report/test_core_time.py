@@ -13,18 +13,22 @@ from tests.tiny_model import Graph
 NAMES = ["input", "Conv2D:0:0", "Conv2D:0:1", "Conv2D:0:2", "out"]
 
 
-def recorded(backend="CpuAcc", waited=900_000):
+def write_stream(backend, waited=900_000, switches=(0, 1)):
     """Three equal convolutions. The second is always off its core for `waited`. One inference in four is on core 1."""
-    graph = Graph([1, 16, 16, 8])
-    for name in (None, None, "out"):
-        graph.conv(8, name=name)
     client = MeasuredClient()
     loaded = client.load(NAMES, [backend] * 5)
     for number in range(41):
         core, parts = 1 if number % 4 == 1 else 5, [(OFF_CORE, 2, None, 0, waited)] * bool(waited)
         durations = [0, 100_000, 100_000 + waited, 100_000, 0]
-        client.measure(loaded, durations, parts, switches=(0, 1), faults=(3, 0), cores=(core, core))
+        client.measure(loaded, durations, parts, switches=switches, faults=(3, 0), cores=(core, core))
     Path("stream.bin").write_bytes(bytes(client))
+
+
+def recorded(backend="CpuAcc"):
+    write_stream(backend)
+    graph = Graph([1, 16, 16, 8])
+    for name in (None, None, "out"):
+        graph.conv(8, name=name)
     return gatord_py.open("stream.bin").join(model=graph.save("m.tflite"))
 
 
@@ -50,6 +54,22 @@ def test_a_layer_that_always_waits_for_a_core_is_not_inefficient():
     waiting = network["layers"][2]
     assert (waiting["median_ns"], waiting["off_core_ns"]) == (1_000_000, 36_000_000)
     assert waiting["gmacs_per_second"] == pytest.approx(16 * 16 * 8 * 8 * 9 / 100_000)
+
+
+@pytest.mark.parametrize(("backend", "ns"), [("CpuAcc", 100_000), ("EthosNAcc", 1_000_000)])
+def test_a_rate_is_the_same_in_a_layer_s_row_a_group_s_and_an_execution_s(backend, ns):
+    capture, rate = recorded(backend), pytest.approx(16 * 16 * 8 * 8 * 9 / ns, rel=1e-3)
+    assert capture.executions()["gmacs_per_second"][2] == rate
+    for by in ("layer", "op", "backend"):
+        (network,) = capture.report(by=by, layer="Conv2D:0:1").to_dict()["networks"]
+        assert network["rows"][0]["gmacs_per_second"] == rate
+
+
+@pytest.mark.parametrize(("switches", "ns"), [((0, 1), 100_000), ((1, 0), 1_000_000)])
+def test_tflite_s_workers_work_while_the_thread_sleeps(switches, ns):
+    write_stream("TFLite", switches=switches)
+    (network,) = gatord_py.open("stream.bin").report().networks
+    assert network.layers[2].working_ns == ns
 
 
 def test_an_accelerator_works_while_the_thread_is_off_its_core():

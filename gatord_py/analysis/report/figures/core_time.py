@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gatord_py.analysis.report.figures.backends import REFERENCE_BACKEND
-from gatord_py.analysis.report.figures.groups import NetworkGroup
+from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
 from gatord_py.analysis.report.figures.stats import stats_by_key
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import NONE, Ints
@@ -66,6 +66,18 @@ def thread_usage(group: NetworkGroup) -> ThreadUsage | None:
     )
 
 
+def working_times(load: Load) -> Ints:
+    """Each execution's time on a core, where that was measured and it is work for the CPU. Else its whole time."""
+    durations, off_core = load.executions("duration"), load.executions("off_core")
+    backends, layers = [*(layer.backend for layer in load.network.layers), None], load.executions("layer")
+    was_idle = np.array([backend in _CPU_BACKENDS for backend in backends])[layers]
+    if TFLITE in backends:  # it can hand a whole convolution to its workers, and sleep until they are done
+        slept = np.repeat(load.inferences("voluntary_switches") > 0, load.inferences("executions"))
+        was_idle &= ~(slept & np.array([backend == TFLITE for backend in backends])[layers])
+    times: Ints = np.maximum(durations - off_core * was_idle, 0)
+    return times
+
+
 def layer_core_times(group: NetworkGroup) -> dict[int, dict[str, Any]]:
     """Fields of `Row`, by layer index. Empty unless every inference was measured."""
     if not len(group) or (group.inferences("cpu") == NONE).any():
@@ -80,7 +92,7 @@ def layer_core_times(group: NetworkGroup) -> dict[int, dict[str, Any]]:
 
     def times_on_core() -> Iterator[tuple[Ints, Ints]]:
         for piece in group.pieces():
-            yield piece.executions("layer"), np.maximum(piece.executions("duration") - piece.executions("off_core"), 0)
+            yield piece.executions("layer"), working_times(piece)
 
     often = counts[:-1].max(initial=0) >= _RARELY * len(group)
     stats = stats_by_key(times_on_core, len(group.layers), group.execution_count) if often else group.layer_stats

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND
+from gatord_py.analysis.report.figures.core_time import working_times
 from gatord_py.analysis.report.figures.groups import Load, groups_of
 from gatord_py.analysis.report.figures.processes import machines_of, system_process
 from gatord_py.analysis.report.machine.cpu_samples import Join
@@ -152,7 +153,7 @@ def execution_slices(streams: Sequence[Stream]) -> Iterator[Slice]:
             "unix_ns": _unix(load.stream, starts),
             "preempted_ns": Join(load, profile).off_core_ns(True)[0] if profile else np.full(len(layers), -1),
             "off_core_ns": np.where(measured, load.executions("off_core"), NONE),
-            "gmacs_per_second": (by_layer["macs"][codes] / durations.clip(1)).round(4),
+            "gmacs_per_second": (by_layer["macs"][codes] / working_times(load).clip(1)).round(4),
         }
         # A partition's time is in the rows of its own network, and must not be summed twice.
         partitions = list(load.network.partitions)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gatord_py.analysis.report.figures.backends import UNKNOWN_BACKEND
+from gatord_py.analysis.report.figures.core_time import working_times
 from gatord_py.analysis.report.figures.groups import Load, NetworkGroup
-from gatord_py.analysis.report.figures.stats import stats_by_key
+from gatord_py.analysis.report.figures.stats import Stats, stats_by_key
 from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.model.facts import LayerFacts
@@ -57,12 +58,17 @@ def _rows(
 ) -> list[Row]:
     """`members` has each row's layers, and `keys` gives the row of each execution."""
 
-    def sums() -> Iterator[tuple[Ints, Ints]]:
-        return (_sums_by_inference(piece, keys(piece)) for piece in group.pieces())
+    def stats_of(times: Callable[[Load], Ints]) -> list[Stats]:
+        def sums() -> Iterator[tuple[Ints, Ints]]:
+            return (_sums_by_inference(piece, keys(piece), times(piece)) for piece in group.pieces())
+
+        return stats_by_key(sums, len(members), min(len(group) * len(members), group.execution_count))
 
     rows = []
-    all_stats = stats_by_key(sums, len(members), min(len(group) * len(members), group.execution_count))
-    for (name, indices), stats in zip(members.items(), all_stats, strict=True):
+    all_stats = stats_of(lambda piece: piece.executions("duration"))
+    measured = with_macs and len(group) > 0 and (group.inferences("cpu") != NONE).all()
+    all_on_core = stats_of(working_times) if measured else all_stats
+    for (name, indices), stats, on_core in zip(members.items(), all_stats, all_on_core, strict=True):
         layers = [group.layers[index] for index in indices]
         backends = {layer.backend for layer in layers}
         macs = sum(layer.facts.macs or 0 for layer in layers if layer.facts) if with_macs else 0
@@ -75,6 +81,7 @@ def _rows(
                 layers=len(layers),
                 covers=indices,
                 enqueue_only=any(is_enqueue_only(layer, group.names[layer.index]) for layer in layers),
+                on_core_median_ns=on_core.median_ns if measured else None,
                 share=stats.total_ns / whole,
                 facts=LayerFacts(macs=macs) if macs else None,
             )
@@ -82,9 +89,9 @@ def _rows(
     return rows
 
 
-def _sums_by_inference(load: Load, keys: Ints) -> tuple[Ints, Ints]:
+def _sums_by_inference(load: Load, keys: Ints, times: Ints) -> tuple[Ints, Ints]:
     cells = (keys + 1) * len(load) + np.repeat(np.arange(len(load)), load.inferences("executions"))
     order = np.argsort(cells, kind="stable")
     firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    sums = np.add.reduceat(load.executions("duration")[order], firsts) if len(firsts) else cells
+    sums = np.add.reduceat(times[order], firsts) if len(firsts) else cells
     return keys[order[firsts]], sums
