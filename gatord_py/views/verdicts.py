@@ -28,6 +28,7 @@ _MOST_LAYERS = 25
 _MOST_NETWORKS = 20
 _NAMED = 3  # in one sentence
 _TENFOLD = 9  # from this increase on, a factor reads better than a percentage
+_LARGEST = 999  # increase that is given as a number
 _SHOWN_PASSES = 25
 
 
@@ -95,18 +96,24 @@ def _listed(items: list[str]) -> str:
     return with_and(items)
 
 
-def _percent(fraction: float, as_factor: bool = False) -> str:
-    if as_factor or fraction >= _TENFOLD:
-        factor = fraction + 1
-        return f"{factor:.1f}×" if factor < 10 else f"{factor:.0f}×" if factor < 1000 else ">999×"
-    return f"{fraction:+.1%}" if abs(fraction) < 0.9995 else f"{fraction:+.0%}"
+def _percent(fraction: float) -> str:
+    """For a sentence."""
+    if fraction >= _TENFOLD:
+        return f"{fraction + 1:.0f}×" if fraction < _LARGEST else f">{_LARGEST}×"
+    return _percent_cell(fraction)
+
+
+def _percent_cell(fraction: float) -> str:
+    """A column keeps to one unit."""
+    if fraction >= _LARGEST:
+        return f">{_LARGEST:+,.0%}"
+    return f"{fraction:+.1%}" if abs(fraction) < 0.9995 else f"{fraction:+,.0%}"
 
 
 def change_cells(change: Change) -> list[str]:
     before, after = ("" if time is None else format_duration(time, gap="") for time in (change.base_ns, change.new_ns))
-    as_factor = (change.high or 0) >= _TENFOLD
-    interval = " to ".join(_percent(bound, as_factor) for bound in (change.low, change.high) if bound is not None)
-    relative = "" if change.change is None else _percent(change.change, as_factor)
+    interval = " to ".join(_percent_cell(bound) for bound in (change.low, change.high) if bound is not None)
+    relative = "" if change.change is None else _percent_cell(change.change)
     return [change.label, change.verdict, before, after, relative, interval]
 
 
