@@ -101,7 +101,11 @@ def why_no_report(outcome: Outcome, streams: Sequence[Stream]) -> str:
         ending = outcome.ending if outcome.status else "was stopped"
         if not connected:
             return f"The command {ending} before any Arm NN runtime had connected."
-        return f"The command {ending}. Arm NN had connected with profiling on, but no whole inference had arrived."
+        if any(stream.unfinished for stream in streams):
+            return f"The command {ending}. {why_no_inferences(streams)}"
+        has_armnn = any(stream.metadata and stream.metadata.software.startswith("Armnn") for stream in streams)
+        who = "Arm NN had connected with profiling on" if has_armnn else "It had connected"
+        return f"The command {ending}. {who}, but no whole inference had arrived."
     if outcome.left_running and not connected:
         return "No Arm NN runtime had connected by the time that the command ended."
     if outcome.preloaded and not connected:

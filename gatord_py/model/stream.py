@@ -66,6 +66,8 @@ class Stream:
     error: str | None = None  # why decoding stopped early
     closed: bool = False
     # Only the preloaded library can say these.
+    joined_late: bool = False  # the library says that its process made inferences before this stream began
+    kernels_declined: bool = False  # the library was told not to time them
     unfinished: list[Unfinished] = field(default_factory=list)
     process_ended: bool = False
     exit_status: int | None = None  # None unless the process ended by calling `exit`

@@ -89,6 +89,17 @@ def test_no_kernels_leaves_cpuacc_s_out():
     (network,) = report("capture", "--by", "kernel")["networks"]
     assert network["thread"] and not any(layer["kernels"] for layer in network["layers"])
     assert "no_kernels" in [finding["kind"] for finding in network["findings"]]
+    assert "could not reach" not in words(cli("report", "capture").stdout)
+
+
+def test_the_default_report_says_that_cpuacc_s_kernels_are_out_of_reach(tmp_path):
+    """In this copy of the Compute Library, the tables of the kernels that the library knows have other names."""
+    library = next(execute_network("arm64").parent.glob("usr/lib/*/libarm_compute.so.43"))
+    image = library.read_bytes()
+    for kernel in (b"20NEStridedSliceKernel", b"14CPPTopKVKernel"):
+        image = image.replace(b"_ZNK11arm_compute%s4nameEv" % kernel, b"_ZNK11arm_compute%s4NAMEEv" % kernel)
+    (tmp_path / library.name).write_bytes(image)
+    assert "could not reach CpuAcc's kernels" in words(run("arm64", "CpuAcc", FIRST_LIBRARIES=str(tmp_path)))
 
 
 def bind_own_symbols_first(library, folder):

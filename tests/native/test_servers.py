@@ -32,8 +32,21 @@ def test_a_late_server_and_the_one_after_it_both_know_the_layers(network, serve,
             daemon.stop(ending if capture == "first" else signal.SIGTERM)
             infer(50)
     stream = only_stream("second")
+    assert stream.joined_late
     assert (stream.inference_count, stream.loss.detected, stream.counters.total("Inferences run")) == (9, False, 9)
     assert [layer.name for layer in stream.networks[-1].layers] == ["in", *(f"step{n}" for n in range(8)), "out"]
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_the_first_result_is_told_only_if_the_server_saw_it(network, serve, habits, late):
+    daemon = None if late else serve("-o", "c", prefix=network.prefix)
+    with obeying(network, habits) as infer:
+        daemon = daemon or serve("-o", "c", prefix=network.prefix)
+        time.sleep(LOOKS_AGAIN_SECONDS)
+        infer(5)
+        daemon.wait_for_log("connected")
+        daemon.stop(signal.SIGTERM)
+    assert ("The first result came" in cli("report", "c").stdout) == (not late)
 
 
 @pytest.mark.parametrize(("layers", "burst", "resumes"), [(50, 500, True), (50, 500, False), (1500, 30, True)])

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatord_py.model import Loss, Stream
+from gatord_py.model.ending import Unfinished
 from gatord_py.model.loss import LossKind
-from gatord_py.naming.layer_names import read_layers
+from gatord_py.naming.layer_names import TFLITE, LayerName, read_layers, read_name
 from gatord_py.text import plural
 from gatord_py.units import format_duration
 
@@ -51,11 +52,17 @@ def loss_statement(loss: Loss, stream: Stream) -> str | None:
     return " ".join(filter(None, [verdict, _extent(loss, stream), _advice(loss, stream)]))
 
 
+def running_layer(stream: Stream, inference: Unfinished) -> LayerName | None:
+    if inference.node:
+        return read_name(inference.node, TFLITE)
+    layers = next((each.layers for each in stream.networks if each.number == inference.network), [])
+    return read_layers(layers)[inference.layer] if 0 <= inference.layer < len(layers) else None
+
+
 def _unfinished(stream: Stream) -> str:
     """The library passes on a part of an inference only if its process has ended, or it has stood still."""
     inference = stream.unfinished[0]
-    layers = next((each.layers for each in stream.networks if each.number == inference.network), [])
-    place = f"in layer {read_layers(layers)[inference.layer].readable}" if 0 <= inference.layer < len(layers) else ""
+    place = f"in layer {layer.readable}" if (layer := running_layer(stream, inference)) else ""
     if stream.process_ended:
         return f"The process ended inside an inference{place and ', '}{place}."
     stood = "a second or more"

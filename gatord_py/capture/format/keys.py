@@ -92,10 +92,12 @@ KEYS: dict[type, dict[str, str | Columns]] = {
         "stray_executions": "stray_executions",
         "partly_described": "partly_described",
         "unfinished": "unfinished",
+        "joined_late": "joined_late",
+        "kernels_declined": "kernels_declined",
         "process_ended": "process_ended",
         "exit_status": "exit_status",
     },
-    Unfinished: {"network": "network", "layer": "layer", "start": "start", "latest": "latest"},
+    Unfinished: {"network": "network", "layer": "layer", "start": "start", "latest": "latest", "node": "node"},
     Metadata: {
         "pid": "pid",
         "info": "info",

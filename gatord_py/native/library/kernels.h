@@ -3,6 +3,8 @@
 #pragma once
 #include "parts.h"
 
+inline bool kernels_declined() { return variable_is("GATORD_PY_PRELOAD_KERNELS", "0"); }
+
 namespace cpu_kernels {
 
 void take_over();

@@ -83,7 +83,7 @@ void Measurements::inference_ended(uint64_t& time, Packets& before) {
 
 void runtime_created() {
     static bool searching;
-    if (variable_is("GATORD_PY_PRELOAD_KERNELS", "0") || __atomic_test_and_set(&searching, __ATOMIC_ACQUIRE)) return;
+    if (kernels_declined() || __atomic_test_and_set(&searching, __ATOMIC_ACQUIRE)) return;
     cpu_kernels::take_over();
     gpu_kernels::take_over();
     __atomic_clear(&searching, __ATOMIC_RELEASE);

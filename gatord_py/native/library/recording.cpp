@@ -2,7 +2,7 @@
 
 static bool lane_in_use[RING_LANES];
 
-static Lane* take_lane() {
+Lane* take_lane() {
     for (int number = FIRST_INFERENCE_LANE; number < RING_LANES; ++number) {
         if (lane_in_use[number]) continue;
         lane_in_use[number] = true;
@@ -12,13 +12,13 @@ static Lane* take_lane() {
     return nullptr;
 }
 
-static void give_back(Lane* lane) {
+void give_back(Lane* lane) {
     if (lane) lane_in_use[lane - &ring.lane(0)] = false;
 }
 
 Recording* Recording::begin() {
     Lock lock;
-    if (!lock || !stream::locked::recording()) return nullptr;
+    if (!lock || !stream::locked::records_inference()) return nullptr;
     // What waits in a lane may be read at any time, so all that it refers to must be in the stream first.
     Lane* lane = stream::locked::has_room_for(0) ? take_lane() : nullptr;
     auto* made = static_cast<Recording*>(malloc(sizeof(Recording) + (lane ? 0 : RING_LANE_BYTES)));

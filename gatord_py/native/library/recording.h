@@ -3,6 +3,10 @@
 #include "shared_ring.h"
 #include "stream.h"
 
+// Under the lock. The lane is empty, or null if all are in use.
+Lane* take_lane();
+void give_back(Lane* lane);
+
 class Recording : public MessageWriter<Recording> {
 public:
     // Null if nobody wants the timeline.

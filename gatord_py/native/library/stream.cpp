@@ -4,6 +4,7 @@
 
 #include "counters.h"
 #include "descriptions.h"
+#include "kernels.h"
 #include "opening.h"
 #include "shared_ring.h"
 
@@ -22,6 +23,7 @@ constexpr const char* TIMELINE_VARIABLE = "GATORD_PY_PRELOAD_TIMELINE";
 const char* armnn_software;  // null until Arm NN is reached
 const char* limit_reached;
 bool timeline_wanted_by_program;
+bool has_inferred;
 uint32_t rings_made;
 uint64_t next_look;
 
@@ -77,6 +79,8 @@ void open_stream() {
     add_counter_directory(opening, armnn_software);
     if (armnn_software) counters::restart(opening);
     if (limit_reached) add_notice(opening, "limit ", limit_reached);
+    if (kernels_declined()) add_notice(opening, "no kernels", "");
+    if (has_inferred) add_notice(opening, "joined late", "");
     append(opening);
     add_notice(ending, "ended", "");
     ring.lane(ENDED_LANE).hold(ending, RING_DUE_WHEN_ENDED);
@@ -118,6 +122,7 @@ void after_fork_in_child() {
     ring.leave_to_parent();
     store(rings_made, rings_made + 1);
     next_look = 0;
+    has_inferred = false;
     after_fork_in_parent();
 }
 
@@ -167,6 +172,12 @@ bool recording() {
     return timeline_on;
 }
 
+bool records_inference() {
+    bool wanted = recording();
+    has_inferred = true;
+    return wanted;
+}
+
 bool has_room_for(size_t bytes) {
     if (!ring.attached || (timeline_on && !catch_up()) || ring.room() < bytes) return false;
     if (announced_drops == dropped_inferences) return true;
@@ -202,6 +213,11 @@ void report_limit(const char* what) {
 bool recording() {
     Lock lock;
     return lock && locked::recording();
+}
+
+bool records_inference() {
+    Lock lock;
+    return lock && locked::records_inference();
 }
 
 uint32_t generation() { return load(rings_made); }

@@ -8,6 +8,9 @@ namespace stream {
 // Whether a reader wants the timeline. It looks for a reader, and obeys its commands, when that is due.
 bool recording();
 
+// The same, for an inference that now begins. Any later reader is told that it has missed the first.
+bool records_inference();
+
 // Changes with each new ring: for a new reader, in a forked child, and when Arm NN is first reached.
 uint32_t generation();
 
@@ -28,6 +31,7 @@ void armnn_reached(const char* software, clockid_t clock, const WellKnown& guids
 void program_wants_timeline();
 void look_for_reader();  // at once
 bool recording();
+bool records_inference();
 bool has_room_for(size_t bytes);  // after any descriptions that are waiting
 bool send(const Packets& packets);
 void count_drop();

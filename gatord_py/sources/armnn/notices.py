@@ -1,4 +1,4 @@
-"""What the preloaded library announces: what it dropped or could not record, and that its process has ended.
+"""What the preloaded library announces: what it dropped or could not record, where an invoke is, and its end.
 
 Captures from 0.2.0 hold two more notices: bytes that it dropped, and time for which it held the application.
 """
@@ -12,11 +12,13 @@ from gatord_py.model.tables import EMPTY, NONE, Ints, pick
 from gatord_py.sources.armnn.batch import column
 from gatord_py.sources.armnn.completed import Columns
 from gatord_py.sources.armnn.labels import NOTICE
+from gatord_py.sources.armnn.subgraphs.progress import RunningNodes
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.text import printable
 from gatord_py.wire import TimelineMessages
 
-_ENDED, _LIMIT = "gatord-py ended", "gatord-py limit "
+_JOINED_LATE, _ENDED, _LIMIT = "gatord-py joined late", "gatord-py ended", "gatord-py limit "
+_NO_KERNELS = "gatord-py no kernels"
 _EXITED = re.compile(r"gatord-py exited status=([0-9]{1,3})")
 _DROPPED_INFERENCES = re.compile(r"gatord-py dropped inferences=([0-9]{1,18})")
 _DROPPED = re.compile(r"gatord-py dropped bytes=([0-9]{1,18})")
@@ -28,8 +30,9 @@ class Notices:
     def __init__(self) -> None:
         self.dropped_inferences = 0
         self.limit: str | None = None  # the latest that left something unrecorded, in words
-        self.process_ended = False
+        self.joined_late = self.kernels_declined = self.process_ended = False
         self.exit_status: int | None = None
+        self.running_nodes = RunningNodes()
         self.dropped_bytes = 0
         self.waited_ns = 0
         self.waited_in_inferences_ns = 0
@@ -45,6 +48,10 @@ class Notices:
             text = messages.label_text(row)
             if text == _ENDED:
                 self.process_ended = True
+            elif text == _JOINED_LATE:
+                self.joined_late = True
+            elif text == _NO_KERNELS:
+                self.kernels_declined = True
             elif exited := _EXITED.fullmatch(text):
                 self.exit_status = int(exited[1])
             elif text.startswith(_LIMIT):
@@ -60,6 +67,8 @@ class Notices:
                 start = clock.near(int(waited[1]), None if nearby == NONE else nearby)
                 if 0 <= start < 1 << 62:
                     waits.append((start, start + int(waited[2])))
+            else:
+                self.running_nodes.read(text)
         starts, stops = np.array(waits, np.int64).reshape(-1, 2).T
         self._starts = np.sort(np.append(self._starts[-_REMEMBERED_WAITS:], starts))
         self._stops = np.sort(np.append(self._stops[-_REMEMBERED_WAITS:], stops))

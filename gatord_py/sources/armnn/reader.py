@@ -116,6 +116,7 @@ class StreamReader:
         if not stream.closed:
             self._note_progress()
         stream.stray_executions = timeline.tracker.stray_executions
+        stream.joined_late, stream.kernels_declined = timeline.notices.joined_late, timeline.notices.kernels_declined
         stream.timeline_activations = timeline.activations
         stream.partly_described = structure.resent and any(
             not each.whole and each.network.exact(UNATTRIBUTED_SLOT)[1] for each in structure.descriptions.values()
@@ -131,7 +132,8 @@ class StreamReader:
         stream.unfinished = []
         if stream.metadata and stream.metadata.from_ring and self.mid_inference and not stream.error:
             self._steady.forget()
-            stream.unfinished = unfinished_inferences(timeline.tracker.waiting, timeline.structure)
+            nodes = timeline.notices.running_nodes
+            stream.unfinished = unfinished_inferences(timeline.tracker.waiting, nodes, timeline.structure)
 
     def close(self) -> None:
         """The stream has ended."""

@@ -47,7 +47,7 @@ class Timeline:
 
     @property
     def mid_inference(self) -> bool:
-        return self.tracker.mid_inference
+        return self.tracker.mid_inference or bool(self.notices.running_nodes)
 
     def announce(self) -> None:
         """A directory arrived. It comes with each activation, so the timeline may have been off till now."""

@@ -60,6 +60,11 @@ def test_a_capture_with_no_kernels_says_how_to_get_them():
     )
 
 
+def test_a_profile_of_cpuacc_with_no_kernels_does_not_blame_the_backend():
+    found = kinds(gatord_py.open(DATA / "cases/npu-a.json").report())["no_kernels"]
+    assert "no kernel under any layer" in found and "Only the backends" not in found
+
+
 def test_a_gpus_kernels_make_the_shares():
     Path("gpu.log").write_bytes(on_gpu(inferences=3))
     report = gatord_py.open("gpu.log").report()

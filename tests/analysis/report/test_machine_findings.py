@@ -204,6 +204,26 @@ def test_inferences_that_are_missing_from_a_real_stream_are_no_stall(name):
     assert "stalls" not in {finding.kind for finding in network.findings}
 
 
+@pytest.mark.parametrize(
+    ("backend", "name", "busy", "cores"),
+    [
+        ("CpuRef", "app", 0.2, 1),  # which has no workers
+        ("CpuAcc", "preprocess", 0.2, 1),
+        ("CpuAcc", "app", 0.6, 1),  # it runs for far longer than the inferences do
+        ("CpuAcc", "app", 0.2, 2),
+    ],
+)
+def test_only_workers_add_to_the_cores_that_inference_used(backend, name, busy, cores):
+    run = Run(backend=backend)
+    for _ in range(80):
+        run.infer(2 * MS, 2 * MS, MS)
+        run.sleep(20 * MS)
+    times = run.process.series[series.CPU_TIME.of(THREAD)]["time"]
+    run.process.series.add(series.CPU_TIME.of(THREAD + 1), times, (times - times[0]) * busy / 1000)
+    run.process.host.threads = {THREAD: "app", THREAD + 1: name}
+    assert run.report().machine.processes[0].cores_used == pytest.approx(cores, abs=0.1)
+
+
 def test_the_lines_on_the_machine():
     run = Run(ahead=330 * MS)
     run.process.host.peak_memory, run.network.loaded_at = 64_000_000, START + (330 + 70) * MS

@@ -30,6 +30,23 @@ def how_to_get_kernels(subject: Subject) -> str:
     )
 
 
+def _why_no_kernels(subject: Subject, *, profiled: bool) -> str | None:
+    """Only where some were to be expected. A GPU's own finding says it of GpuAcc."""
+    backends = {row.backend for row in subject.layers}
+    if profiled and backends & {"CpuAcc", GPU_BACKEND}:
+        return "The built-in profiler's output has no kernel under any layer, so only whole layers are timed."
+    if profiled:
+        return f"The built-in profiler timed no kernel. Only the backends CpuAcc and {GPU_BACKEND} have kernels."
+    if subject.query.by == "kernel":
+        return f"This capture has no kernels. {how_to_get_kernels(subject)}"
+    layers = zip(subject.group.layers, subject.names, strict=True)
+    expected = any(layer.backend == "CpuAcc" and name.computes for layer, name in layers)
+    declined = any(load.stream.kernels_declined for load in subject.loads)
+    if expected and not declined and (subject.group.inferences("cpu") != NONE).any():
+        return "The library could not reach CpuAcc's kernels in this build. Add the built-in profiler's with --kernels."
+    return None
+
+
 def find(subject: Subject) -> Iterator[Finding]:
     known = [load.network.builtin for load in subject.loads if load.network.builtin]
     timed = any(load.network.spans.has("kernel") for load in subject.loads)
@@ -40,11 +57,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             "runtime's CreationOptions, or give the TFLite delegate the option gpu-enable-profiling=1.",
             {"switch": "m_EnableGpuProfiling"},
         )
-    elif not timed and (known or subject.query.by == "kernel"):
-        if known:
-            text = "The built-in profiler timed no kernel. Only the backends CpuAcc and GpuAcc have kernels."
-        else:
-            text = f"This capture has no kernels. {how_to_get_kernels(subject)}"
+    elif not timed and (text := _why_no_kernels(subject, profiled=bool(known))):
         yield Finding("no_kernels", text, {})
     if known and (overhead := round(median(np.array([each.overhead_ns for each in known])))):
         share = min(overhead / (subject.latency.median_ns or 1), 1)

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gatord_py.analysis.report.explanations import running_layer
 from gatord_py.analysis.report.figures.freezes import SHORTEST_FREEZE_NS, freeze_limit, frozen_rows
 from gatord_py.analysis.report.figures.stats import median
 from gatord_py.analysis.report.incidents.activity import Activity
@@ -19,7 +20,7 @@ from gatord_py.model.clock import Clock
 from gatord_py.model.ending import Unfinished
 from gatord_py.model.window.extent import Extent, extent_of
 from gatord_py.model.window.ranges import OPEN
-from gatord_py.naming.layer_names import LayerName, read_layers
+from gatord_py.naming.layer_names import LayerName
 
 _SHOWN_BEFORE = 10  # inferences, in the window that shows a freeze
 
@@ -187,7 +188,7 @@ def _stuck(stream: Stream, inference: Unfinished) -> Stuck:
     clock = _clock_of(stream)
     start, latest = _at(clock, inference.start), _at(clock, inference.latest)
     network = next((each for each in stream.networks if each.number == inference.network), Network(0))
-    layer = read_layers(network.layers)[inference.layer] if 0 <= inference.layer < len(network.layers) else None
+    layer = running_layer(stream, inference)
     if not len(network.inferences):
         return Stuck(start, latest, layer, start, None, None)
     since = _at(clock, network.inferences["start"][-_SHOWN_BEFORE:][0])

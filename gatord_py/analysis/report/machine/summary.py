@@ -7,19 +7,17 @@ import numpy as np
 
 from gatord_py.analysis.report.figures.groups import NetworkGroup, groups_of
 from gatord_py.analysis.report.figures.processes import system_process
-from gatord_py.analysis.report.figures.stretches import Stretches, level_at, value_at
+from gatord_py.analysis.report.figures.stretches import level_at
 from gatord_py.analysis.report.finding import percent
 from gatord_py.analysis.report.frames.cycles import workloads_of
+from gatord_py.analysis.report.machine.cores_used import cores_used
 from gatord_py.analysis.report.machine.cpu_layers import FunctionShare, functions_in, hottest
-from gatord_py.analysis.report.machine.cpu_samples import all_inferences, between_inferences
+from gatord_py.analysis.report.machine.cpu_samples import between_inferences
 from gatord_py.analysis.report.machine.findings import machine_effects
 from gatord_py.analysis.report.query import Query
 from gatord_py.frozen import frozen
 from gatord_py.model import Stream, series
 from gatord_py.model.series import SeriesKey
-
-_BLOCK_NS = 100_000_000  # CPU time is booked every few milliseconds, so shorter stretches are mostly noise
-_MOST_BLOCKS = 100_000
 
 
 @frozen
@@ -105,7 +103,7 @@ def _process(stream: Stream) -> ProcessReport:
         stream.pid,
         stream.info.run,
         (stream.metadata and stream.metadata.process_name) or host.name,
-        _cores_used(stream),
+        cores_used(stream),
         len(host.cores) or None,
         host.peak_memory,
         _start(stream),
@@ -115,7 +113,7 @@ def _process(stream: Stream) -> ProcessReport:
 
 def _start(stream: Stream) -> Start | None:
     started = stream.process.host.started
-    if not started or not stream.clock.exact or not stream.info.started:
+    if not started or not stream.clock.exact or not stream.info.started or stream.joined_late:
         return None
     # A model that the delegate split has its first result at the end of its first frame.
     loads = [load for each in workloads_of(groups_of([stream], Query(warmup=0))) for load in each.loads if len(load)]
@@ -129,27 +127,6 @@ def _start(stream: Stream) -> Start | None:
     connected = max(min(int(stream.info.started * 1e9), loading), started)
     loading = connected if loading == began else max(loading, connected)
     return Start(began + duration - started, connected - started, loading - connected, began - loading, duration)
-
-
-def _cores_used(stream: Stream) -> float | None:
-    """Within each block of time, a thread is taken to have run during inferences for as long as it can have."""
-    threads = [table for _, table in stream.process.series.parts(series.CPU_TIME)]
-    if not threads or not any(len(network.inferences) for network in stream.networks):
-        return None
-    starts, durations, _ = all_inferences(stream)
-    order = np.argsort(starts)
-    starts = stream.clock.to_unix(starts[order])
-    ends = np.maximum.accumulate(starts + durations[order])
-    starts = np.maximum(starts, np.append(starts[0], ends[:-1]))  # inferences of several threads overlap
-    since = max(int(starts[0]), min(int(table["time"][0]) for table in threads))
-    until = min(int(ends[-1]), max(int(table["time"][-1]) for table in threads))
-    if (blocks := min((until - since) // _BLOCK_NS, _MOST_BLOCKS)) < 1:
-        return None
-    edges = since + np.linspace(0, until - since, blocks + 1).astype(np.int64)
-    inferring = Stretches(starts, ends - starts).within(edges[:-1], edges[1:])
-    used = sum(np.minimum(1000 * np.diff(value_at(table, edges)), inferring).sum() for table in threads)
-    cores = float(used / max(inferring.sum(), 1))
-    return min(cores, len(stream.process.host.cores) or cores)
 
 
 def _range(stream: Stream, kind: SeriesKey) -> tuple[float, float] | None:

@@ -74,15 +74,23 @@ inline bool describe(const Subgraph& subgraph, SentNetwork& network, Messages& m
 inline SentNetwork* network_for(Subgraph& subgraph) {
     uint64_t structure = subgraph.steps.size;
     for (const PlannedNode& node : subgraph.plan) structure = mixed(mixed(structure, node.index), node.network);
-    uint64_t key = structure;
-    for (int input : subgraph.inputs) key = with_shape(key, subgraph.context->tensors[input]);
+    uint64_t input_shapes = subgraph.input_shapes(), key = mixed(structure, input_shapes);
     bool is_full = subgraph.sent.size >= MOST_SHAPES;
     for (SentNetwork& each : subgraph.sent)
         if (each.key == key || (is_full && each.key == structure)) return &each;
     if (subgraph.sent.size >= 2 * MOST_SHAPES) subgraph.forget_networks();  // its plan keeps changing
     SentNetwork made = {};
     made.key = is_full ? structure : key, made.any_shape = is_full, made.dynamic_shapes = subgraph.dynamic_shapes;
+    made.input_shapes = input_shapes;
     return subgraph.sent.add(made) ? subgraph.sent.end() - 1 : nullptr;
+}
+
+// The GUID of the one that an invoke which now begins is likely to be sent as. 0 if the reader knows of none.
+inline uint64_t expected_network(const Subgraph& subgraph) {
+    uint64_t input_shapes = subgraph.input_shapes(), found = 0;
+    for (const SentNetwork& each : subgraph.sent)
+        if (each.input_shapes == input_shapes && each.generation == stream::generation()) found = each.guid;
+    return found;
 }
 
 inline void send_invoke(Subgraph& subgraph) {

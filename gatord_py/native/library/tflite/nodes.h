@@ -57,7 +57,9 @@ inline void read_plan(Subgraph& subgraph) {
         Delegate* xnnpack = of_xnnpack && replaced_nodes(node, registration) ? *static_cast<Delegate**>(node.options) : nullptr;
         if (xnnpack && xnnpack->prepare) StandIns<prepare_again, 4, int, Context*, Delegate*>::replace(xnnpack->prepare);
         bool of_armnn = is_named(registration, "TfLiteArmNnDelegate") || is_named(registration, "armnn_delegate");
-        if (time_node(registration)) whole &= subgraph.plan.add({&node, index, of_armnn, of_xnnpack, NO_NETWORK});
+        PlannedNode planned = {&node, index, of_armnn, of_xnnpack, NO_NETWORK, registration.code, ""};
+        strncpy(planned.name, name_of(registration), sizeof planned.name - 1);
+        if (time_node(registration)) whole &= subgraph.plan.add(planned);
         else whole &= registration.code != DELEGATE;
     });
     if (whole) return;
@@ -71,13 +73,17 @@ inline bool follows_plan(Subgraph& subgraph, const Node* node) {
     if (subgraph.next_place && is_at(subgraph.next_place)) return true;
     // Out of turn: the last invoke failed, or another delegate has changed the plan. The rest of this one is let pass.
     if (subgraph.next_place || subgraph.plan_is_stale || (!is_at(0) && subgraph.in_step)) read_plan(subgraph);
+    subgraph.progress.end();
     if (!is_at(0)) return subgraph.in_step = false;
     subgraph.steps.size = subgraph.dynamic_shapes = 0;
     subgraph.in_xnnpack = false;
     subgraph.began = now();
-    subgraph.wanted = stream::recording();
+    subgraph.wanted = stream::records_inference();
     renew(subgraph.measurements);
-    if (subgraph.wanted) subgraph.measurements.inference_started(0, subgraph.began);
+    if (subgraph.wanted) {
+        subgraph.measurements.inference_started(0, subgraph.began);
+        subgraph.progress.begin(subgraph.began, expected_network(subgraph));
+    }
     return subgraph.in_step = true;
 }
 
@@ -100,12 +106,16 @@ inline void place_inner_steps(Subgraph& subgraph, size_t first, uint64_t start, 
 
 inline int run_as_step(Subgraph& subgraph, size_t place, Invoke original, Node* node) {
     size_t first_step = subgraph.steps.size;
-    subgraph.in_xnnpack = subgraph.plan.items[place].of_xnnpack;
+    const PlannedNode& due = subgraph.plan.items[place];
+    subgraph.in_xnnpack = due.of_xnnpack;
+    uint64_t previous = first_step ? subgraph.steps.items[first_step - 1].end : subgraph.began;
+    subgraph.progress.node_started(previous, due.index, due.code, due.name, due.of_armnn);
     uint64_t start = now();
     subgraph.measurements.layer_started(start);
     int status = original(subgraph.context, node);
     uint64_t end = now();
     subgraph.measurements.layer_ended(end);
+    subgraph.progress.node_ended();
     subgraph.in_xnnpack = false;
 
     if (subgraph.steps.size > first_step) place_inner_steps(subgraph, first_step, start, end);
@@ -124,7 +134,9 @@ int timed_invoke(Invoke original, Context* context, Node* node) {
     if (!subgraph || !follows_plan(*subgraph, node)) return original(context, node);
     size_t place = subgraph->next_place++;
     int status = subgraph->wanted ? run_as_step(*subgraph, place, original, node) : original(context, node);
-    if (status == OK && subgraph->next_place == subgraph->plan.size) {
+    bool is_last = subgraph->next_place == subgraph->plan.size;
+    if (status != OK || is_last) subgraph->progress.end();
+    if (status == OK && is_last) {
         subgraph->next_place = 0;
         if (subgraph->wanted) send_invoke(*subgraph);
     }

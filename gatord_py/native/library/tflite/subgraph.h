@@ -2,6 +2,7 @@
 #pragma once
 #include "../measurements.h"
 #include "layouts.h"
+#include "progress.h"
 
 namespace {
 namespace tflite_watch {
@@ -40,6 +41,8 @@ struct PlannedNode {
     int index;
     bool of_armnn, of_xnnpack;
     int64_t network;  // the GUID of the Arm NN network that it runs
+    int code;
+    char name[NODE_NAME_BYTES];
 };
 
 // A node as it ran in this invoke, or one of XNNPACK's operators inside a node.
@@ -52,6 +55,7 @@ struct Step {
 // The subgraph is sent as one network for each set of input shapes.
 struct SentNetwork {
     uint64_t key, guid;
+    uint64_t input_shapes;  // a hash
     List<uint64_t> workloads;  // one for each step
     uint32_t generation;  // of the stream that it has been described in
     uint64_t dynamic_shapes;  // a hash of those of its first invoke
@@ -108,6 +112,13 @@ struct Subgraph {
     uint64_t began, dynamic_shapes;
     Packets packets, timeline;  // those that go before the inference's own, and those
     Measurements measurements;
+    Progress progress;
+
+    uint64_t input_shapes() const {
+        uint64_t hash = 0;
+        for (int input : inputs) hash = with_shape(hash, context->tensors[input]);
+        return hash;
+    }
 
     void forget_networks() {
         for (SentNetwork& each : sent) each.workloads.release();
@@ -115,6 +126,7 @@ struct Subgraph {
     }
 
     void release() {
+        progress.end();
         forget_networks();
         renew(packets), renew(timeline), renew(measurements);
         plan.release(), inputs.release(), first_shapes.release(), sent.release(), steps.release();

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from math import prod
 from typing import Any, NamedTuple
@@ -76,12 +77,22 @@ def read_description(text: str) -> Description:
         raise ProtocolError(f"the description of a TFLite subgraph is damaged: {error}") from error
 
 
-def _description(data: Any) -> Description:
+@cache
+def _built_in_kinds() -> dict[int, str]:
     import tflite  # which takes a while, and which most streams never need
 
-    kinds = {number: name for name, number in vars(tflite.BuiltinOperator).items() if name.isupper()}
+    return {number: name for name, number in vars(tflite.BuiltinOperator).items() if name.isupper()}
+
+
+def kind_of(code: int, name: str = "") -> str:
+    """A custom operator and a delegate go by their own name, if they have one."""
+    built_in = _built_in_kinds().get(code, f"OPERATOR_{int(code)}")
+    return (name if built_in in ("CUSTOM", "DELEGATE") else "") or built_in
+
+
+def _description(data: Any) -> Description:
     tensors = data["tensors"]
-    nodes = [_node(kinds, len(tensors), index, *each) for index, each in enumerate(data["nodes"])]
+    nodes = [_node(len(tensors), index, *each) for index, each in enumerate(data["nodes"])]
     steps = [Step(_below(node, len(nodes)), int(network), _text(name)) for node, network, name in data["steps"]]
     ran = [node for node, _ in groupby(step.node for step in steps)]
     for once in (ran, [step.network for step in steps if step.network != -1]):
@@ -120,10 +131,9 @@ def _tensor(name: str, type_number: int, allocation: int, size: int, sizes: list
     )
 
 
-def _node(kinds: dict[int, str], tensors: int, index: int, code: int, name: str, *lists: list[int] | None) -> Node:
+def _node(tensors: int, index: int, code: int, name: str, *lists: list[int] | None) -> Node:
     inputs, outputs, numbers, replaced = lists
-    built_in = kinds.get(code, f"OPERATOR_{int(code)}")
-    kind = (_text(name) if built_in in ("CUSTOM", "DELEGATE") else "") or built_in
+    kind = kind_of(code, _text(name))
     options = dict(zip(_OPTIONS.get(kind, ()), map(int, numbers or ()), strict=False))
     return Node(
         kind,
@@ -135,5 +145,5 @@ def _node(kinds: dict[int, str], tensors: int, index: int, code: int, name: str,
             first_transposed=bool(options.get("first_transposed")),
         ),
         _ACTIVATIONS.get(options.get("activation", 0)),
-        [_below(each, index) for each in replaced or ()] if built_in == "DELEGATE" else None,
+        [_below(each, index) for each in replaced or ()] if kind_of(code) == "DELEGATE" else None,
     )
