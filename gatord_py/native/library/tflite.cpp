@@ -1,5 +1,5 @@
 // Where a TFLite application enters the library. A delegate is the only thing that TFLite shows its nodes to, so the
-// library follows Arm NN's delegate, and is also a delegate itself that takes no node. docs/tflite.md has the rest.
+// library follows Arm NN's delegate, and is also a delegate itself that takes no node.
 #include <dlfcn.h>
 #include <link.h>
 
