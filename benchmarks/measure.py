@@ -120,8 +120,10 @@ def wake_ups(daemon):
 
 
 def peak_megabytes(daemon):
-    """The sum of its processes' peaks."""
-    return sum(_status_number(f"/proc/{each.pid}", "VmHWM") for each in _processes(daemon)) * 1024 / 1e6
+    """The sum of its processes' peaks. They map the same program, which is counted once."""
+    folders = [f"/proc/{each.pid}" for each in _processes(daemon)]
+    shared = sum(_status_number(each, "RssFile") for each in folders[1:])
+    return (sum(_status_number(each, "VmHWM") for each in folders) - shared) * 1024 / 1e6
 
 
 def resident_megabytes(daemon):

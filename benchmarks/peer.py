@@ -7,6 +7,7 @@ from before the application starts until the server has stored all of it, and ha
 import json
 import os
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,7 @@ from tests.native.support import compiled
 MOST_MEGABYTES = 120
 _PRELOADED = {"LD_PRELOAD": str(library_path())}
 _SETTLING_SECONDS = 1.5  # for the last segment, the departed client's table, and the last sync
+_STEADY_SECONDS = (4.5, 18.0)
 _LEAST_BYTES_A_LAYER = 200
 _FIRST_CLIENT = ("layers=113", "runs=500", "pause_us=1500")
 
@@ -42,8 +44,8 @@ _FIRST_CLIENT = ("layers=113", "runs=500", "pause_us=1500")
 class Cost(NamedTuple):
     server: float  # CPU seconds
     application: float
-    seconds: float
     megabytes: float
+    steady: float = 0.0  # the server's share of a core, in the middle of a run that is long enough
 
 
 def _application(*settings, environment=None):
@@ -56,11 +58,16 @@ def _application(*settings, environment=None):
 
 
 def _cost(daemon, work):
-    before, began = cpu_so_far(daemon), time.monotonic()
+    before, marks = cpu_so_far(daemon), []
+    timers = [threading.Timer(each, lambda: marks.append(cpu_so_far(daemon))) for each in _STEADY_SECONDS]
+    for timer in timers:
+        timer.start()
     application = work()
-    seconds = time.monotonic() - began
+    for timer in timers:
+        timer.cancel()
+    steady = (marks[1] - marks[0]) / (_STEADY_SECONDS[1] - _STEADY_SECONDS[0]) if marks[1:] else 0.0
     time.sleep(_SETTLING_SECONDS)
-    return Cost(cpu_so_far(daemon) - before, application or 0.0, seconds, peak_megabytes(daemon))
+    return Cost(cpu_so_far(daemon) - before, application or 0.0, peak_megabytes(daemon), steady)
 
 
 @contextmanager
@@ -134,6 +141,12 @@ def camera(options):
     _show_ratio(title, costs["bare"].server, theirs and theirs.server, 0.5)
     _show_ratio("the same with the default sampling", costs["sampling"].server, theirs and theirs.server, 1)
     _show_memory(costs["sampling"].megabytes, theirs)
+    # The first client has filled it, as a day of recording fills the default limit.
+    costs["full"] = _ours(work, runs, "--max-size", "16MB", "--rotate")
+    if costs["full"].steady:
+        names = {"bare": "`--no-host`", "sampling": "default", "full": "default, at its size limit", "gatord": "gatord"}
+        shares = "; ".join(f"{name} {costs[key].steady:.2%}" for key, name in names.items() if costs[key])
+        show("the same: share of a core, with no client arriving or leaving", shares)
 
 
 def together(options):
@@ -144,7 +157,7 @@ def together(options):
     costs = _by_turns(
         options,
         gatord=lambda: _theirs(options.gatord, lambda: _application(*settings), runs * 25 * _LEAST_BYTES_A_LAYER),
-        alone=lambda: Cost(0, _application(*settings, environment={}), 0, 0),
+        alone=lambda: Cost(0, _application(*settings, environment={}), 0),
         ours=lambda: _ours(lambda: _application(*settings, environment=_PRELOADED), runs),
     )
     ours, theirs, alone = costs["ours"], costs["gatord"], costs["alone"].application
@@ -199,9 +212,9 @@ def _show_steady_share(work, daemon, seconds, target):
 
 def counters(options):
     with _started() as daemon, ProfilingService(backends={"many": _ManyCounters()}):
-        _show_steady_share("1,000 counters every 10 ms", daemon, 24 * options.size, 0.02)
+        _show_steady_share("1,000 counters every 10 ms", daemon, 18 * options.size, 0.02)
     samples = len(gatord_py.open("out").streams[-1].counters.samples)
-    assert samples >= 0.9 * 100_000 * 24 * options.size, f"only {samples:,} samples were recorded"
+    assert samples >= 0.9 * 100_000 * 18 * options.size, f"only {samples:,} samples were recorded"
 
 
 def idle(options):

@@ -51,9 +51,11 @@ class Session:
     def before_storing(self) -> None:
         """Host samples are not in the raw bytes, so they do not wait for the decoder, unless the client is idle."""
         received, self._received_at_last_beat = self._received_at_last_beat, self.client.backlog.received
-        if self._watch and self.connection and received != self._received_at_last_beat:
+        is_quiet = received == self._received_at_last_beat
+        if self._watch and self.connection and not is_quiet:
             self._watch.publish_samples(self.connection.stream)
-        if self._file and not self._file.keeps_all_bytes:
+        # A client that has gone quiet may be stuck, and its last bytes say where.
+        if self.client.backlog.is_ready and (is_quiet or (self._file and not self._file.keeps_all_bytes)):
             self.client.backlog.hurry()
 
     def close(self, *, decoded_all: bool) -> None:

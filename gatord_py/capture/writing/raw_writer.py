@@ -94,5 +94,5 @@ class RawWriter:
             if not growing:
                 passed = sum(start <= self._decoded_to for start in self._starts[1:])
                 self._piece, self._starts = piece, [*self._starts[passed:], offset]
-        self._upkeep.wrote(piece, done_with=self._decoded_to - self._starts[-1])
+        self._upkeep.wrote(piece, len(chunk), done_with=self._decoded_to - self._starts[-1])
         return True

@@ -19,6 +19,8 @@ from gatord_py.threads import SupervisedThread
 
 log = logging.getLogger("gatord_py")
 
+# A flood is synced sooner, so that it reuses a few pages of the kernel's cache and does not keep taking more.
+_MOST_UNSYNCED_BYTES = 8 << 20
 # A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
 _MANIFEST_DUTY = 0.02
 
@@ -39,7 +41,8 @@ class Upkeep:
         self._lock, self._drafting = threading.Lock(), threading.Lock()
         self._unsynced: dict[Path, int] = {}  # with how many of its bytes are not wanted in memory
         self._named: set[tuple[Path, int | None]] = set()  # the last sync's files, whose names are on disk, and inodes
-        self._changed, self._closing = threading.Event(), threading.Event()
+        self._unsynced_bytes = 0
+        self._changed, self._urgent, self._closing = threading.Event(), threading.Event(), threading.Event()
         self._manifest_due: float | None = None
         self._manifest_earliest = 0.0
         self._write_manifest()
@@ -50,10 +53,13 @@ class Upkeep:
         self._manifest_due = self._manifest_earliest
         self._changed.set()
 
-    def wrote(self, path: Path, done_with: int = 0) -> None:
+    def wrote(self, path: Path, size: int = 0, done_with: int = 0) -> None:
         """The file's first `done_with` bytes will not be read again soon."""
         with self._lock:
             self._unsynced[path] = done_with
+            self._unsynced_bytes += size
+        if self._unsynced_bytes > _MOST_UNSYNCED_BYTES:
+            self._urgent.set()
         self._changed.set()
 
     def forget(self, name: str) -> None:
@@ -90,6 +96,7 @@ class Upkeep:
 
     def close(self) -> None:
         self._closing.set()
+        self._urgent.set()
         self._changed.set()
         self._syncer.join()
         self._give_up_reserve()
@@ -104,7 +111,9 @@ class Upkeep:
     def _sync_often(self) -> None:
         """What comes after a pause is synced at once, with whatever else that beat brings."""
         earliest = 0.0
-        while self._changed.wait() and not self._closing.wait(max(earliest - time.monotonic(), 2 * SETTLING_SECONDS)):
+        while self._changed.wait() and not self._closing.is_set():
+            self._urgent.wait(max(earliest - time.monotonic(), 2 * SETTLING_SECONDS))
+            self._urgent.clear()
             earliest = time.monotonic() + BEAT_SECONDS * 3 / 4
             self._changed.clear()
             self._sync()
@@ -113,7 +122,7 @@ class Upkeep:
 
     def _sync(self) -> None:
         with self._lock:
-            paths, self._unsynced = self._unsynced, {}
+            paths, self._unsynced, self._unsynced_bytes = self._unsynced, {}, 0
         try:
             synced = {(path, layout.sync_file(path, done_with)) for path, done_with in paths.items()}
             folders = {path.parent for path, _ in synced - self._named}

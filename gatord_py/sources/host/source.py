@@ -14,7 +14,7 @@ from gatord_py.sources.host.sensors import Sensors
 from gatord_py.sources.host.system import LocalSystem, System
 
 _SHARE_OF_A_CORE = 0.007  # the thread rests for long enough to stay within this
-_SHARE_OF_AGE = 0.2
+_SHARE_OF_AGE = 0.4  # when sampling seldom, the rest after a sample
 YOUNG_SECONDS = 60.0
 YOUNG_PERIOD = 0.025
 SLOW_PERIOD = 0.25  # of older clients, of sensors, and of what seldom changes
@@ -24,7 +24,7 @@ _PUBLISHING_PERIOD = 0.4
 class HostSource:
     """One machine's. Without `sampling` it records only where each client's clock stands.
 
-    With `seldom`, which is for a server that is left running, the samples thin out to one a beat as a client ages.
+    With `seldom`, for a server that is left running, samples thin out to one in two beats as a client ages.
     """
 
     def __init__(self, sampling: bool = True, system: System | None = None, seldom: bool = False) -> None:
@@ -63,7 +63,7 @@ class HostSource:
         if not self._seldom:
             return YOUNG_PERIOD if age < YOUNG_SECONDS else SLOW_PERIOD
         period = max(age * _SHARE_OF_AGE, YOUNG_PERIOD)
-        return period if period < BEAT_SECONDS / 2 else until_beat()
+        return period if period < BEAT_SECONDS / 2 else until_beat() + (BEAT_SECONDS if period > BEAT_SECONDS else 0)
 
     def stop(self) -> None:
         self._stopping = True

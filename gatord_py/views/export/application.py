@@ -15,6 +15,8 @@ from gatord_py.views.export.lanes import Lanes
 from gatord_py.views.export.slices import INSTANT, Kind, Slices
 from gatord_py.views.export.tracks import Track
 
+_SPANS_AT_ONCE = 16_384
+
 
 def application_slices(streams: Sequence[Stream], axis: Axis) -> Iterator[Slices]:
     for process in by_process(streams):
@@ -38,10 +40,13 @@ def _annotations(stream: Stream, process: Sequence[Stream], axis: Axis) -> Itera
         beside = _cuts_an_inference(process, thread, starts, starts + durations, axis) & ~is_marker
         lanes = Lanes().assign(beside.astype(np.int64), starts, durations, np.ones(len(rows), bool)) * ~is_marker
         lanes = np.where(beside, lanes + 1 + lanes[~beside].max(initial=0), lanes)
-        none = np.zeros_like(starts)
         title = f"{thread_name(stream.process, thread)}: annotations"
         tracks = [Track(thread), *(Track(thread, title, lane + 1) for lane in range(lanes.max()))]
-        yield Slices(stream, kinds, tracks, kind, lanes, starts, np.where(is_marker, INSTANT, durations), none, none)
+        durations = np.where(is_marker, INSTANT, durations)
+        for first in range(0, len(rows), _SPANS_AT_ONCE):
+            part = slice(first, first + _SPANS_AT_ONCE)
+            none = np.zeros_like(starts[part])
+            yield Slices(stream, kinds, tracks, kind[part], lanes[part], starts[part], durations[part], none, none)
 
 
 def _cuts_an_inference(process: Sequence[Stream], thread: int, starts: Ints, ends: Ints, axis: Axis) -> Mask:

@@ -99,7 +99,8 @@ class Load:
 
     def pieces(self, executions: int = _PIECE_EXECUTIONS) -> Iterator["Load"]:
         """In stretches of about this many executions. A long capture's executions do not fit in memory at once."""
-        step = max(executions // max(len(self.network.layers), 1), 1)
+        spans = len(self.network.spans.table) // max(len(self.network.inferences), 1)  # each counts as one
+        step = max(executions // max(len(self.network.layers) + spans, 1), 1)
         for start, stop in pairwise([*range(0, len(self), step), len(self)]):
             yield self.narrowed(start, stop)
 
