@@ -30,8 +30,8 @@ from gatord_py.text import shortened
 DEFAULT_THRESHOLD = 0.05
 _RISK = 0.05
 _LEAST_EFFECT_NS = 1000
-_LEAST_EFFECT_SHARE = 0.002
-_ENOUGH_QUIET_RUNS = 4
+_LEAST_EFFECT_SHARE = 0.002  # of the latency, so that a tiny layer never fails a build
+_ENOUGH_QUIET_RUNS = 4  # on each side, to leave the disturbed ones out
 _MORE_RUNS = "record each side with `run --repeat 5`, or use `compare --exec`"
 
 

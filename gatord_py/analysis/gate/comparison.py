@@ -11,10 +11,10 @@ from gatord_py.frozen import frozen
 SLOWER, FASTER, SAME, CANNOT_TELL = "slower", "faster", "same", "cannot tell"
 NO_SLOWER = "no slower"  # it may be the same or faster
 ADDED, REMOVED = "added", "removed"
-_LARGE_LAYER = 0.10
-_WORTH_MORE_RUNS = 0.25
+_LARGE_LAYER = 0.10  # of the latency
+_WORTH_MORE_RUNS = 0.25  # a change in doubt that is this large is worth recording more for
 RUNS_AT_A_TIME = 5
-_MOST_RUNS_FOR_QUIET = 10
+_MOST_RUNS_FOR_QUIET = 10  # in all, when replacing disturbed ones
 _MOST_RUNS = 20
 
 

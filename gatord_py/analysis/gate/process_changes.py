@@ -9,7 +9,7 @@ from gatord_py.analysis.gate.judging import CLEAR_FACTOR
 from gatord_py.analysis.report.machine.summary import peak_memory, time_to_first_result
 from gatord_py.model import Process, Stream
 
-_MEMORY_FACTOR, _LEAST_BYTES = 1.1, 1_000_000
+_MEMORY_FACTOR, _LEAST_BYTES = 1.1, 1_000_000  # a change is said only if it passes both
 _START_FACTOR, _LEAST_NS = 1.25, 10_000_000
 _ENOUGH_RUNS = 4
 _RISK = 0.01

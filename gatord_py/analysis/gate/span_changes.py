@@ -13,7 +13,7 @@ from gatord_py.model import Stream
 
 # Of the greatest total of any span. A span that takes less fails nothing, and with lone runs can double by chance.
 _NOTABLE_SHARE = 0.05
-_MOVED_SHARE = 0.8
+_MOVED_SHARE = 0.8  # a span that waits loses what another gains. If a gain covers this much of its loss, it passes
 
 
 class _Side:

@@ -13,7 +13,7 @@ from gatord_py.text import matches
 from gatord_py.units import format_duration
 
 _HEADROOM = 1.25
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.05  # of the time, for a layer or a span to get a rule
 
 
 def starting_budgets(reports: Mapping[str, Report]) -> str:

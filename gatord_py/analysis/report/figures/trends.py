@@ -8,16 +8,16 @@ from gatord_py.analysis.report.figures.stats import median, robust_spread
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Mask
 
-_SLOW_START = 1.2
-_LEAST_SHIFT = 0.10
-_SLOW_TAIL = 1.25
+_SLOW_START = 1.2  # times the steady latency
+_LEAST_SHIFT = 0.10  # of the latency before it
+_SLOW_TAIL = 1.25  # times the median
 _BLOCKS = 40
-_LEAST_BLOCK = 5
+_LEAST_BLOCK = 5  # inferences
 _LEAST_BLOCKS = 8
 _LONGEST_WARM_UP = 50  # a slow start that lasts longer is a step or a drift
 _EDGE_STEP = 1.5  # a step near either end rests on few inferences, so it must be large
-_LEAST_HEAD, _LEAST_END = 3, 10
-_SECOND_SPEED = 1.2
+_LEAST_HEAD, _LEAST_END = 3, 10  # inferences before such a step, or after it
+_SECOND_SPEED = 1.2  # times the first
 _RAREST_SPEED = 0.025  # anything rarer is a tail
 
 

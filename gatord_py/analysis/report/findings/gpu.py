@@ -8,7 +8,7 @@ from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.gpu_layers import GPU_BACKEND, moves_data, uses_gpu
 from gatord_py.text import plural
 
-_NOTABLE_WAIT = 0.5
+_NOTABLE_WAIT = 0.5  # of the latency
 
 
 def waiting_rows(subject: Subject) -> list[Row]:

@@ -10,7 +10,7 @@ from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.layer_names import CONSTANT, OTHER
 from gatord_py.text import plural, shortened
 
-_TYPICALLY = 0.4
+_TYPICALLY = 0.4  # of the time, which their medians alone must account for
 _MOST_NAMED = 4  # a longer list is nothing to act on
 
 

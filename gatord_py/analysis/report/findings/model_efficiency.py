@@ -13,9 +13,9 @@ from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration
 
 _FAR_LESS = 3  # times slower than its like, for the same work
-_AS_EFFICIENT = 4 / 3
+_AS_EFFICIENT = 4 / 3  # rates within this factor of each other count as alike
 _WORTH_SAYING = 0.03  # of the latency
-_BIG = 0.1
+_BIG = 0.1  # of the time, for the slowest layer
 _MOST_SAID = 3
 _LEAST_XNNPACK_NS = 5000  # it times in whole microseconds, so a rate from less says little
 _LEAST_INFERENCES = 5  # fewer can all have been unlucky

@@ -9,7 +9,7 @@ from gatord_py.units import format_duration
 
 _QUANTISED = ("int8", "uint8", "int16", "int4")
 _QUANTISING = ("Quantize", "Dequantize")
-_WORTH_SAYING = 0.01
+_WORTH_SAYING = 0.01  # of the time
 
 
 def find(subject: Subject) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from gatord_py.analysis.report.findings.builtin_profiler import is_printing
 from gatord_py.analysis.report.frames.cycles import Frame, operator_indices
 from gatord_py.units import format_duration
 
-_NOTABLE = 0.05
+_NOTABLE = 0.05  # of a frame's time
 # The delegate's own work for a partition is a few microseconds.
 _TOO_LONG_NS = 200_000
 _PRINTING = (

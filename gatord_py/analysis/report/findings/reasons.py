@@ -16,7 +16,7 @@ from gatord_py.model.tables import Ints
 from gatord_py.units import format_duration
 
 _SAMPLED_EXECUTIONS = 100_000
-_BLAMED_PART = 0.05
+_BLAMED_PART = 0.05  # of the difference between the slow inferences and the others
 _NOT_LAYERS = {
     "between": (BETWEEN, "the time between layers"),
     "unattributed": (UNATTRIBUTED, "unattributed time"),

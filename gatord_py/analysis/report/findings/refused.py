@@ -10,7 +10,7 @@ from gatord_py.naming.layer_names import ARMNN, TFLITE, XNNPACK
 from gatord_py.text import plural
 from gatord_py.units import format_duration
 
-_WORTH_ADVICE = 0.01
+_WORTH_ADVICE = 0.01  # of the time, for any reason but the costliest
 _WHY: dict[RefusalReason, str] = {
     "mixed_types": "Arm NN does not take int8 weights with float inputs, as dynamic-range quantisation makes them. "
     "Convert the model to full integer, or to float.",

@@ -12,7 +12,7 @@ from gatord_py.model.tables import NONE, Ints, Table
 
 # The most that one fault can be blamed for. A major fault reads the disk.
 _MINOR_FAULT_NS, _MAJOR_FAULT_NS = 10_000, 20_000_000
-_CONTRAST = 3
+_CONTRAST = 3  # times the faults that as much time has elsewhere
 
 
 class Faults(NamedTuple):

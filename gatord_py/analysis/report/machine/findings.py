@@ -20,11 +20,11 @@ from gatord_py.units import format_duration, format_size
 _FEWER_THREADS = " Fewer threads (--threads) may wait less, which `gatord-py tune` measures."
 _LEAST_COST_NS = 20_000_000
 _NOTABLE_SHARE = 0.10  # of the inferences' time
-_NOTABLE_FAULTS, _NOTABLE_SPIKES = 0.05, 0.02
-_SLOWER, _SPIKE = 1.1, 1.25
+_NOTABLE_FAULTS, _NOTABLE_SPIKES = 0.05, 0.02  # of the inferences' time: for steady faults, and for bursts
+_SLOWER, _SPIKE = 1.1, 1.25  # times the usual latency: on a little core or a low clock, and with faults
 _LEAST_INFERENCES = 3  # on each side of a comparison
 _LEAST_GROWTH_BYTES, _LEAST_BYTES_EACH = 2_000_000, 256
-_GROWTH_PARTS = 5
+_GROWTH_PARTS = 5  # memory must rise in each of so many parts of the run
 _QUEUE_BYTES = 17 << 20  # the most that any release's preloaded library adds while the server lags
 
 
