@@ -154,6 +154,14 @@ def test_two_models_by_turns_are_two_frames_each_with_its_own_file():
     assert "does not fit" in cli("report", "capture", "--model", other, status=2).stderr
 
 
+@pytest.mark.parametrize("refused", [2, 3])
+def test_two_models_with_rising_operator_numbers_stay_apart_when_tflite_is_not_timed(refused):
+    second = dense_layers(*["int8"] * refused, "float32")
+    record(two_convolutions().save("a.tflite"), second.save("b.tflite"), *SYMBOLIC)
+    report = gatord_py.open("capture").report().to_dict()
+    assert not report["frames"] and [each["model"]["name"] for each in report["networks"]] == ["a.tflite", "b.tflite"]
+
+
 def test_a_delegate_that_is_out_of_reach_gives_a_marked_estimate():
     result = record(dense_layers("float32", "int8").save("m.tflite"), *SYMBOLIC)
     text = words(result.stdout + result.stderr)

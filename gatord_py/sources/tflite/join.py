@@ -20,7 +20,8 @@ def join(streams: Iterable[Stream], graphs: Sequence[ModelGraph]) -> dict[str, s
     distinct = list({graph.sha256: graph for graph in graphs}.values())
     reasons: dict[str, str] = {}
     used = set()
-    for parts in (parts for stream in streams for parts in _loaded_models(stream)):
+    guessed = (parts for stream in streams for parts in _loaded_models(stream))
+    for parts in (parts for each in guessed for parts in _told_apart(each, distinct)):
         fitting: list[tuple[ModelGraph, _Facts]] = []
         measured = parts[0][0].subgraph
         known = parts[0][0].source_model
@@ -98,6 +99,30 @@ def _loaded_models(stream: Stream) -> Iterator[_Parts]:
         seen |= layers.mentioned
     if parts:
         yield parts
+
+
+def _told_apart(parts: _Parts, graphs: Sequence[ModelGraph]) -> list[_Parts]:
+    """Networks that were guessed to be one model's are several, if each fits a file and no file fits them all."""
+    if parts[0][0].subgraph or len(parts) < 2 or len(graphs) < 2:
+        return [parts]
+    models: list[_Parts] = []
+    shared: set[str] = set()
+    for part in parts:
+        if not (fitting := {graph.sha256 for graph in graphs if _fits(part, graph)}):
+            return [parts]
+        if not (shared := shared & fitting):
+            models.append([])
+            shared = fitting
+        models[-1].append(part)
+    return models
+
+
+def _fits(part: tuple[Network, NamedLayers], graph: ModelGraph) -> bool:
+    try:
+        _fitting_subgraph([part], graph)
+    except MisfitError:
+        return False
+    return True
 
 
 def _give(parts: _Parts, graph: ModelGraph, facts: _Facts) -> None:

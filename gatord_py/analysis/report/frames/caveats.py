@@ -25,7 +25,7 @@ def caveats(group: NetworkGroup) -> Iterator[str]:
     if is_unseen_partition(group):
         yield _estimate(group)
         if isinstance(group, Frame) and not group.loads[0].network.source_model:
-            yield "Its networks are taken to be one model's, by how they were loaded and run. --model checks that."
+            yield "Its networks are taken to be one model's. If they are several models', give each with --model."
     known = [layer.facts for layer in group.layers if layer.facts]
     # An operator with no output has no type. The optimiser's moved layers and added reshapes have no parameters.
     shapeless = sum(
