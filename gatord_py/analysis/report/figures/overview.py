@@ -124,7 +124,7 @@ def _network(timed: _Timed, length: int, wall_clock: bool) -> NetworkOverview:
     figures = np.array([[each.median_ns or 0, each.p99_ns or 0, each.max_ns or 0, each.gap_ns] for each in stretches])
     ran = figures[[each.count > 0 for each in stretches]]
     usual_median, usual_tail, usual_max = (median(column) for column in ran.T[:3])
-    usual_gap = np.percentile(ran[:, 3], 25)  # half of a bad night's stretches may have a gap
+    usual_gap = np.percentile(ran[:, 3], 25, method="lower")  # most of a bad night's stretches may have a gap
     limits = np.array([usual_median * _SLOWER_MEDIAN, usual_tail * _SLOWER_P99, usual_max * _SLOWER_MAX, _LONG_GAP])
     limits[3] = max(limits[3], usual_gap * _LONGER_GAP)
     worst = _worst(figures / limits.clip(1))
