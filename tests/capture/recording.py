@@ -98,8 +98,9 @@ def figures(capture, **options):
     result = capture.report(top=0, **options).to_dict()
     for stream in result["streams"]:
         del stream["file"], stream["peer"]
-    for network in result["networks"]:
-        del network["served_throughput"]
+    for owner in (result, *result["streams"]):
+        for network in owner["networks"]:
+            del network["served_throughput"]
     return result
 
 

@@ -106,9 +106,9 @@ def test_a_disk_that_something_else_fills(small_disk, serve):
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_a_capture_of_each_format_opens_whole_and_is_added_to(serve, name):
     shutil.copytree(DATA / name, "c")
-    before = gatord_py.open("c").report().to_dict()["streams"]
+    before = figures(gatord_py.open("c"))["streams"]
     daemon = serve("--socket", address := socket_name(), "-o", "c")
     play(address, GOOD)
     assert daemon.stop() == 0
-    *kept, added = gatord_py.open("c").report().to_dict()["streams"]
+    *kept, added = figures(gatord_py.open("c"))["streams"]
     assert kept == before and added["networks"][0]["inferences"]["count"] == 19

@@ -27,6 +27,8 @@ COMMANDS = BLOCK_TABLE + 2 * MOST_BLOCKS
 
 WHEN_STUCK, AT_LAST_READ, WHEN_ENDED = range(3)
 _STUCK_SECONDS = 0.9  # just under the time between two reads
+# Linux's numbers. A Python that was built against an old C library, as conda's is, has no names for them.
+_GET_SEALS, _SEAL_SHRINK = 1034, 2
 _POSITIONS = 1 << 32
 _WORD = struct.Struct("<I")
 
@@ -36,7 +38,7 @@ class Ring:
 
     def __init__(self, sent: int) -> None:
         """`sent` is the descriptor that the client sent. The caller closes it, since it shares the client's lock."""
-        if not fcntl.fcntl(sent, fcntl.F_GET_SEALS) & fcntl.F_SEAL_SHRINK:
+        if not fcntl.fcntl(sent, _GET_SEALS) & _SEAL_SHRINK:
             raise ProtocolError("its memory is not sealed against shrinking")
         self._blocks, odd_bytes = divmod(os.fstat(sent).st_size - BLOCKS_AT, BLOCK_BYTES)
         if odd_bytes or not 0 < self._blocks <= MOST_BLOCKS or self._blocks.bit_count() != 1:

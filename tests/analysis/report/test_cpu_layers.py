@@ -62,6 +62,7 @@ def test_folded_stacks_stand_under_their_layers():
         "network 1;conv,1;main;Convolve 60",
         "network 1;conv,1;main;Decode 40",
         "network 1;pool;main;Decode 20",
+        "thread 41 (thread);main;read_frame 3",  # after the last inference
     ]
 
 
