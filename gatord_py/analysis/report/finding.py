@@ -35,6 +35,7 @@ class Subject:
     first_ns: float | None  # the first inference
     layers: list[Row]  # all of them, in execution order
     outside: Row | None  # of a frame
+    with_frozen: NetworkGroup  # `group` leaves out an inference that froze, and this has it
 
     @property
     def loads(self) -> list[Load]:

@@ -129,7 +129,7 @@ def _report(group: NetworkGroup, query: Query) -> tuple[NetworkReport, Row | Non
         grouping = GROUPINGS[query.by]
         candidates = resolve_name(f"{__package__}.{grouping}")(usual, query, whole) if grouping else wanted
         rows = table_rows(candidates, layers, others, query)
-        found = findings(Subject(usual, query, stats[LATENCY_SLOT], first_ns, layers, outside))
+        found = findings(Subject(usual, query, stats[LATENCY_SLOT], first_ns, layers, outside, group))
 
     elapsed = _elapsed(group.loads)
     paused = max(1 - int(group.inferences("duration").sum()) / elapsed, 0.0) if elapsed else 0.0

@@ -29,6 +29,11 @@ def test_misses_are_counted_with_their_streak_and_their_layer():
     )
 
 
+def test_an_inference_that_froze_is_a_miss_too():
+    (network,) = ran([[MS]] * 50 + [[25_000 * MS]] + [[MS]] * 50).report(deadline="33ms").networks
+    assert words(network.findings[0].text) == "1 of 100 inferences (1%) missed the deadline of 33.0 ms."
+
+
 def test_misses_that_waited_for_a_core_blame_no_layer():
     run = Run()
     for number in range(60):

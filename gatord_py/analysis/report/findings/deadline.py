@@ -17,13 +17,13 @@ _LEAST_ON_TIME = 3  # to set the late ones against
 
 def find(subject: Subject) -> Iterator[Finding]:
     deadline, noun = subject.query.deadline_ns, subject.noun
-    if deadline is None or not (misses := misses_of(subject.group, deadline)).missed:
+    if deadline is None or not (misses := misses_of(subject.with_frozen, deadline)).missed:
         return
-    late = {load: load.inferences("duration") > deadline for load in subject.loads}
+    late = {load: load.inferences("duration") > deadline for load in subject.with_frozen.loads}
     load = max(late, key=lambda each: len(longest_streak(late[each])))
     streak = longest_streak(late[load])
     text = (
-        f"{misses.missed:,} of {plural(len(subject.group), noun)} ({percent(misses.share)}) missed the deadline of "
+        f"{misses.missed:,} of {plural(len(subject.with_frozen), noun)} ({percent(misses.share)}) missed the deadline of "
         f"{format_duration(deadline)}."
     )
     if len(streak) > 1:
@@ -32,9 +32,12 @@ def find(subject: Subject) -> Iterator[Finding]:
         text += " No two came in a row."
     finding = Finding("deadline", text, dict(vars(misses)))
 
+    late = {load: load.inferences("duration") > deadline for load in subject.loads}
     load = max(late, key=lambda each: np.count_nonzero(late[each]))
     latencies, slow, usual = load.inferences("duration"), np.flatnonzero(late[load]), np.flatnonzero(~late[load])
-    if len(usual) >= _LEAST_ON_TIME:
+    if not len(slow):  # only one that froze, which is an incident and has no layer to blame
+        yield finding
+    elif len(usual) >= _LEAST_ON_TIME:
         gap = float(latencies[slow].mean()) - median(latencies[usual])
         # Each late one may have its spike in a different layer, which medians would miss.
         yield with_reason(subject, load, finding, slow, usual, gap, np.mean)

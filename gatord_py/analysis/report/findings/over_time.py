@@ -52,15 +52,13 @@ def _warm_up(subject: Subject, warm_ups: list[tuple[int, float]]) -> Iterator[Fi
     if not 0.8 < level / typical < 1.25:
         typical, usual = level, f"those just after the warm-up ({format_duration(level)})"
     ratio = subject.first_ns / max(typical, 1)
-    text = f"The first {noun} took {format_duration(subject.first_ns)}, {ratio:.1f}× as long as {usual}."
+    text = f"The first {noun} took {format_duration(subject.first_ns)}, {ratio:,.{1 if ratio < 10 else 0}f}× as long as {usual}."
     if count > 1:
         text += f" The warm-up lasted {plural(count, noun)}."
     if count > subject.query.warmup:
         text += f" Use --warmup {count} to leave {'them' if count > 1 else 'it'} out."
-    evidence = {"first_ns": subject.first_ns, "steady_ns": typical, "inferences": count}
-    yield Finding(
-        "warmup", text, evidence | {"at_stake_ns": (subject.first_ns - typical) * len(slow) / len(subject.group)}
-    )
+    # It has no time at stake, since it happens once however long the program runs.
+    yield Finding("warmup", text, {"first_ns": subject.first_ns, "steady_ns": typical, "inferences": count})
 
 
 def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ const countersSection = ({ counters }) =>
 
 /** In order. `draw(capture, subject)` gives false if it has nothing to show. Those with a `link` are in the contents. */
 const SECTIONS = [
-  { draw: overviewSection, needsSubject: true },
   { draw: summarySection, needsSubject: true },
+  { draw: overviewSection, needsSubject: true },
   { draw: groupsSection, needsSubject: true },
   { draw: layersSection, needsSubject: true, link: "Layers" },
   { draw: overTimeSection, link: "Over time" },
