@@ -23,8 +23,8 @@ def find(subject: Subject) -> Iterator[Finding]:
     load = max(late, key=lambda each: len(longest_streak(late[each])))
     streak = longest_streak(late[load])
     text = (
-        f"{misses.missed:,} of {plural(len(subject.with_frozen), noun)} ({percent(misses.share)}) missed the deadline of "
-        f"{format_duration(deadline)}."
+        f"{misses.missed:,} of {plural(len(subject.with_frozen), noun)} ({percent(misses.share)}) "
+        f"missed the deadline of {format_duration(deadline)}."
     )
     if len(streak) > 1:
         text += f" The longest streak was {len(streak):,}, from {noun} {inference_number(load, streak[0]):,}."

@@ -52,7 +52,8 @@ def _warm_up(subject: Subject, warm_ups: list[tuple[int, float]]) -> Iterator[Fi
     if not 0.8 < level / typical < 1.25:
         typical, usual = level, f"those just after the warm-up ({format_duration(level)})"
     ratio = subject.first_ns / max(typical, 1)
-    text = f"The first {noun} took {format_duration(subject.first_ns)}, {ratio:,.{1 if ratio < 10 else 0}f}× as long as {usual}."
+    factor = f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}"
+    text = f"The first {noun} took {format_duration(subject.first_ns)}, {factor}× as long as {usual}."
     if count > 1:
         text += f" The warm-up lasted {plural(count, noun)}."
     if count > subject.query.warmup:
