@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Installing builds the preloaded library.
-BUILD_INPUTS := pyproject.toml hatch_build.py $(wildcard gatord_py/native/*.h gatord_py/native/*/*.cpp gatord_py/native/*/*.c gatord_py/native/*/*.h)
+BUILD_INPUTS := pyproject.toml hatch_build.py $(shell find gatord_py/native -name "*.cpp" -o -name "*.[ch]")
 
 .PHONY: demo test test-versions lint benchmark fuzz
 

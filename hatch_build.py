@@ -42,7 +42,7 @@ def compile_with_zig(product: Path, target: str, arguments: list[str | Path]) ->
 
 
 def build_library(architecture: str) -> Path:
-    arguments = [*FLAGS.split(), *LIBRARY_FLAGS.split(), *sorted((NATIVE / "library").glob("*.cpp"))]
+    arguments = [*FLAGS.split(), *LIBRARY_FLAGS.split(), *sorted((NATIVE / "library").rglob("*.cpp"))]
     return compile_with_zig(NATIVE / f"libgatord-py-{architecture}.so", TARGETS[architecture], arguments)
 
 

@@ -1,7 +1,7 @@
 """What the preloaded library measured in one inference: its thread's use of a core, and its kernels.
 
 The packet is not one of Arm NN's. It comes before the packet that ends its inference, and holds one `usage` and then
-any number of `part`s. native/library/measurements.h writes it.
+any number of `part`s. native/library/measuring/measurements.h writes it.
 """
 
 from enum import IntEnum

@@ -15,7 +15,7 @@ from tests.native.support import compiled, own_count
 from tests.support import cli
 from tests.tiny_model import Graph
 
-SOURCES = sorted((Path(native.__file__).parent / "library").glob("*.cpp"))
+SOURCES = sorted((Path(native.__file__).parent / "library").rglob("*.cpp"))
 ENVIRONMENT = os.environ | {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"}
 # The thread sanitiser cannot follow a fork of a program that has threads.
 HABITS = {

@@ -2,21 +2,19 @@
 // docs/reference/library.md says what the library does.
 // It has no thread, keeps no descriptor, changes no signal and never waits for the server.
 //
-//   service, own_socket, timeline_writer   what Arm NN is given in place of its own parts
-//   measurements, parts, *_kernels         what the library measures itself
-//   shortcuts                              cheaper versions of what it does for each layer
-//   recording, descriptions, counters      what is kept of an inference, a network and the counters
-//   stream, opening, packets, guids        the process's one stream
-//   shared_ring, hand_over                 the memory that carries it
-//   armnn, symbols, basics                 names, tables, the clock and the lock
+//   armnn/       what Arm NN is given in place of its own parts, and what is kept of its networks and inferences
+//   measuring/   what the library measures itself: kernels, and the thread's use of a core
+//   tflite/      the nodes that TFLite runs
+//   stream/      the process's one stream, and the memory that carries it
+//   symbols, basics   names, tables, the clock and the lock
 #include <pthread.h>
 
-#include "counters.h"
-#include "measurements.h"
-#include "own_socket.h"
-#include "service.h"
-#include "stream.h"
-#include "timeline_writer.h"
+#include "armnn/own_socket.h"
+#include "armnn/service.h"
+#include "armnn/timeline_writer.h"
+#include "measuring/measurements.h"
+#include "stream/counters.h"
+#include "stream/stream.h"
 
 extern "C" int __register_atfork(void (*before)(), void (*in_parent)(), void (*in_child)(), void* library);
 

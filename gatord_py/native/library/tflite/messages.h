@@ -3,7 +3,7 @@
 // Arm NN's own inferences lie inside it. Sent afterwards, each is a run of GUIDs and bytes that repeats, which the
 // reader can take in bulk.
 #pragma once
-#include "../stream.h"
+#include "../stream/stream.h"
 #include "description.h"
 
 namespace {

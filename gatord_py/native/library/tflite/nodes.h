@@ -2,7 +2,7 @@
 #pragma once
 #include <dlfcn.h>
 
-#include "../timeline_writer.h"
+#include "../armnn/timeline_writer.h"
 #include "messages.h"
 #include "stand_ins.h"
 #include "subgraph.h"

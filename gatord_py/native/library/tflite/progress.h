@@ -3,7 +3,7 @@
 // An invoke's own messages are written once it has ended, when its steps are known. Until then a lane holds a notice
 // for each node that it has begun. They reach the stream only if a node stands still, or the process ends in one.
 #pragma once
-#include "../recording.h"
+#include "../armnn/recording.h"
 
 namespace {
 namespace tflite_watch {

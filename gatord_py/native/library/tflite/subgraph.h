@@ -1,6 +1,6 @@
 // What is remembered of one subgraph. TFLite runs a subgraph on one thread at a time, so only the list needs atomics.
 #pragma once
-#include "../measurements.h"
+#include "../measuring/measurements.h"
 #include "layouts.h"
 #include "progress.h"
 

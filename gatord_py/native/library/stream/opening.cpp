@@ -1,6 +1,6 @@
 #include "opening.h"
 
-#include "../ring.h"
+#include "../../ring.h"
 
 namespace {
 

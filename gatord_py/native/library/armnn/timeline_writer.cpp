@@ -1,9 +1,9 @@
 #include "timeline_writer.h"
 
+#include "../measuring/measurements.h"
+#include "../stream/counters.h"
 #include "armnn_writer.h"
-#include "counters.h"
 #include "descriptions.h"
-#include "measurements.h"
 #include "recording.h"
 
 namespace {

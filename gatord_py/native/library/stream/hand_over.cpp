@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "../ring.h"
-#include "basics.h"
+#include "../../ring.h"
+#include "../basics.h"
 
 namespace {
 

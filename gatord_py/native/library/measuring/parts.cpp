@@ -1,6 +1,6 @@
 #include "parts.h"
 
-#include "stream.h"
+#include "../stream/stream.h"
 
 constexpr uint32_t FIRST_CAPACITY = 256, MOST_PARTS = 1 << 16;
 

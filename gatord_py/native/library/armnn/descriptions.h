@@ -1,7 +1,7 @@
 // What a reader must know before it can understand an inference. It is kept for as long as it holds, so that a reader who
 // comes late gets it too. Use all this under the lock.
 #pragma once
-#include "packets.h"
+#include "../stream/packets.h"
 
 namespace descriptions {
 

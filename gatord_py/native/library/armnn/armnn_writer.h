@@ -1,6 +1,6 @@
 // Arm NN's ISendTimelinePacket: the same virtual functions in the same order, in every release from 20.08.
 #pragma once
-#include "basics.h"
+#include "../basics.h"
 
 // The start of libstdc++'s std::string.
 struct String {

@@ -1,6 +1,6 @@
 // Writing packets of Arm NN's protocol, and the timeline messages in them.
 #pragma once
-#include "basics.h"
+#include "../basics.h"
 
 constexpr uint32_t packet_type(uint32_t family, uint32_t id) { return family << 26 | id << 16; }
 

@@ -5,9 +5,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "counters.h"
-#include "opening.h"
-#include "shared_ring.h"
+#include "../stream/counters.h"
+#include "../stream/opening.h"
+#include "../stream/shared_ring.h"
 #include "timeline_writer.h"
 
 namespace own_socket {

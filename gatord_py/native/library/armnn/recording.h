@@ -1,7 +1,7 @@
 // One inference's messages, from its first until they are moved to the stream together. One thread writes them.
 #pragma once
-#include "shared_ring.h"
-#include "stream.h"
+#include "../stream/shared_ring.h"
+#include "../stream/stream.h"
 
 // Under the lock. The lane is empty, or null if all are in use.
 Lane* take_lane();

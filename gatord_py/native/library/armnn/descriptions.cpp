@@ -1,6 +1,6 @@
 #include "descriptions.h"
 
-#include "shared_ring.h"
+#include "../stream/shared_ring.h"
 
 namespace descriptions {
 namespace {

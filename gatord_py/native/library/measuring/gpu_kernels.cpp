@@ -3,8 +3,8 @@
 // kernel leaves an event to ask.
 #include <dlfcn.h>
 
+#include "../symbols.h"
 #include "kernels.h"
-#include "symbols.h"
 
 namespace {
 

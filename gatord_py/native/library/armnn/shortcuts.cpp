@@ -1,6 +1,6 @@
 // Cheaper versions of the functions that Arm NN calls for each layer. They write the same messages. A build that binds
 // its own symbols first never calls them, and pays more.
-#include "symbols.h"
+#include "../symbols.h"
 #include "timeline_writer.h"
 
 // Arm NN's own makes a system call for each event.

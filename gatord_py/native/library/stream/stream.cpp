@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "../armnn/descriptions.h"
+#include "../measuring/kernels.h"
 #include "counters.h"
-#include "descriptions.h"
-#include "kernels.h"
 #include "opening.h"
 #include "shared_ring.h"
 

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <stdio.h>
 
-#include "basics.h"
+#include "../basics.h"
 
 Armnn::Armnn(const void* address_inside)
     : address(address_inside),

@@ -1,6 +1,6 @@
 // The process's side of the ring that `../ring.h` describes.
 #pragma once
-#include "../ring.h"
+#include "../../ring.h"
 #include "hand_over.h"
 #include "packets.h"
 

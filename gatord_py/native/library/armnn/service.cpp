@@ -2,9 +2,9 @@
 
 #include <malloc.h>
 
+#include "../stream/shared_ring.h"
+#include "../stream/stream.h"
 #include "own_socket.h"
-#include "shared_ring.h"
-#include "stream.h"
 #include "timeline_writer.h"
 
 namespace service {

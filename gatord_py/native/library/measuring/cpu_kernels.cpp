@@ -1,8 +1,8 @@
 // CpuAcc hands each kernel to a scheduler, through its table of virtual functions, and waits until it is done.
 #include <stdio.h>
 
+#include "../symbols.h"
 #include "kernels.h"
-#include "symbols.h"
 
 namespace {
 

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "symbols.h"
-#include "tflite/nodes.h"
+#include "../symbols.h"
+#include "nodes.h"
 
 using namespace tflite_watch;
 

@@ -1,6 +1,6 @@
 // A libarmnn.so, of any release from 20.08. Its profiling classes moved from armnn::profiling to arm::pipe in 22.05.
 #pragma once
-#include "symbols.h"
+#include "../symbols.h"
 
 class Armnn {
 public:

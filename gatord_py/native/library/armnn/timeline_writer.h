@@ -1,7 +1,7 @@
 // The library's own ISendTimelinePacket. Arm NN makes one for each load, unload and inference, and for each input's and
 // output's workload just before an inference. The first two messages tell which it is.
 #pragma once
-#include "guids.h"
+#include "../stream/guids.h"
 
 // Stands for a std::unique_ptr, which a function returns through memory because it has a destructor.
 struct Owned {

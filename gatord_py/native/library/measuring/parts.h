@@ -1,6 +1,6 @@
 // What is measured within an inference's layers. gatord_py/wire/measurements.py has the same layout.
 #pragma once
-#include "basics.h"
+#include "../basics.h"
 
 enum PartKind : uint32_t { OFF_CORE, CPU_KERNEL, GPU_KERNEL };
 

@@ -4,7 +4,7 @@
 // Asking Linux for a thread's CPU time makes it end a time slice that is over, there and then. So on a busy machine
 // most waits for a core begin inside a reading, and whatever a reading ends is made to end after it.
 #pragma once
-#include "packets.h"
+#include "../stream/packets.h"
 #include "parts.h"
 
 // gatord_py/wire/measurements.py has the same layout.
