@@ -15,6 +15,7 @@ class Graph:
         self.dtype = dtype
         self.tensors, self.operators = [], []
         self.last = self.tensor(shape, name)
+        self.inputs, self.earlier_outputs = [self.last], []  # the last result is an output too
 
     def tensor(self, shape, name=None, dtype=None, data=None, signature=None):
         name = name or f"t{len(self.tensors)}"
@@ -119,7 +120,7 @@ def _flatbuffer(graphs, old_codes):
                 fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, options)
                 fields["BuiltinOptions"] = table(options, **settings)
             operators.append(table("Operator", **fields))
-        ends = {"Inputs": ints([0]), "Outputs": ints([graph.last])}
+        ends = {"Inputs": ints(graph.inputs), "Outputs": ints([*graph.earlier_outputs, graph.last])}
         return table("SubGraph", Tensors=tables(tensors), Operators=tables(operators), **ends)
 
     def signature(place, graph):

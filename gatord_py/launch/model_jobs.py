@@ -33,6 +33,8 @@ def model_jobs(target: Target, requests: Sequence[ModelRequest]) -> list[Job]:
         _share_inputs(models)
     readies = [_ready(model, request) for model, request in zip(models, requests, strict=True)]
     for ready in readies:
+        if guess := ready.runner.model.guessed_size:
+            log.warning("%s: %s", ready.runner.model.path, guess)
         for reason in ready.passed_over:
             log.warning("%s is not run with %s", ready.runner.model.path, reason)
     free = [place for place, each in enumerate(requests) if not (each.settings.runner or each.settings.delegate)]

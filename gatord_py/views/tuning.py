@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gatord_py.analysis.gate.comparison import FASTER
+from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER
 from gatord_py.analysis.tuning.result import Candidate, LayerGain, Tuning
 from gatord_py.text import plural
 from gatord_py.units import format_duration, format_size
@@ -35,7 +35,8 @@ def headline(tuning: Tuning) -> str:
         return "Nothing can be recommended: no candidate ran and gave the reference's outputs."
     best, defaults = tuning.candidates[tuning.best], tuning.candidates[tuning.defaults]
     if best is defaults:
-        doubt = any(each.outputs.agree and (each.low or 0) < -tuning.threshold for each in tuning.candidates)
+        undecided = [each for each in tuning.candidates if each.outputs.agree and each.verdict == CANNOT_TELL]
+        doubt = any((each.low or 0) < -tuning.threshold for each in undecided)
         more = " One may be, by less than this machine's noise; a longer --max-duration may tell." if doubt else ""
         least = f"{100 * tuning.threshold:g}%"
         return f"Keep the defaults, {best.label}: nothing that agrees was shown to be {least} faster.{more}"
@@ -74,7 +75,7 @@ def _table(tuning: Tuning) -> Table:
         rows.append(
             [
                 each.label,
-                "best" if place == tuning.best else "disagrees" if wrong else each.verdict,
+                "best" if place == tuning.best else "disagrees" if wrong else _verdict(each),
                 *(cell(time, format_duration) for time in (each.median_ns, each.p99_ns, each.first_result_ns)),
                 cell(each.peak_memory_bytes, format_size),
                 cell(each.cores_used, "{:.1f}".format),
@@ -86,6 +87,11 @@ def _table(tuning: Tuning) -> Table:
     header = ["candidate", "verdict", "median", "p99", "first", "memory", "cores", "error", "class"]
     columns = len(header) - (not any(row[-1] for row in rows))
     return Table(header[:columns], [row[:columns] for row in rows], tones, text_columns=2)
+
+
+def _verdict(candidate: Candidate) -> str:
+    """A clear loser gets too few runs to be judged."""
+    return "dropped" if candidate.dropped and candidate.verdict == CANNOT_TELL else candidate.verdict
 
 
 def _method(tuning: Tuning) -> list[str]:

@@ -6,12 +6,14 @@ those releases takes.
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gatord_py
+from gatord_py.analysis.tuning.agreement import Tolerance, agreement
 from gatord_py.errors import UsageError
 from gatord_py.launch.model_jobs import model_jobs
 from gatord_py.launch.runners.bare_model import BareModel
@@ -193,8 +195,46 @@ def test_an_open_size_is_given_to_tflite(litert, machine):
     graph = Graph([1, 1])
     graph.tensors[0] = ([1, 1], "input", "float32", None, [1, -1])
     graph.add("RELU")
-    ready = first_that_runs(BareModel(machine, graph.save("m.tflite"), shapes=["1x40"]), Settings())
+    assert "is 1x?, and is run as 1x1" in BareModel(machine, graph.save("m.tflite")).guessed_size
+    ready = first_that_runs(BareModel(machine, Path("m.tflite"), shapes=["1x40"]), Settings())
+    assert not ready.runner.model.guessed_size
     assert ready.runner.name == "LiteRT" and ready.runner.answer(ready.settings, 60)[1][0].shapes == [(1, 40)] * 4
+
+
+@pytest.mark.parametrize("name", ["pyarmnn", "ExecuteNetwork", "LiteRT"])
+def test_several_inputs_and_outputs_keep_the_model_s_order_and_not_the_alphabet_s(
+    pyarmnn, litert, machine, on_path, name
+):
+    on_path(execute_network("amd64"))
+    graph = Graph([1, 4], "z")
+    graph.inputs.append(graph.tensor([1, 4], "a"))
+    graph.earlier_outputs.append(graph.add("SUB", inputs=graph.inputs, name="y", options="SubOptions"))
+    graph.add("MUL", inputs=graph.inputs, name="b", options="MulOptions")
+    z, a = np.arange(8).reshape(2, 4), np.full((2, 4), 3)
+    np.savez("in.npz", a=a, z=z)
+    runner = find_runner(name, BareModel(machine, graph.save("m.tflite"), ["in.npz"]), None)
+    outputs = [np.concatenate(each.samples).tolist() for each in runner.answer(Settings(), 60)[1]]
+    assert outputs == [(z - a).tolist(), (z * a).tolist()]
+
+
+def test_indices_are_fed_and_outputs_too_small_for_execute_network_s_text_still_agree(litert, machine, on_path):
+    on_path(execute_network("amd64"))
+    graph, table = Graph([1, 3], "ids", "int32"), np.arange(20, dtype="<f4").reshape(10, 2) * np.float32(1.1e-7)
+    inputs = [graph.tensor([10, 2], "table", "float32", table.tobytes()), 0]
+    graph.add("GATHER", inputs=inputs, shape=[1, 3, 2], dtype="float32", options="GatherOptions")
+    np.save("ids.npy", [9, 0, 4])
+    model = BareModel(machine, graph.save("m.tflite"), ["ids.npy"])
+    exact, rounded = (find_runner(name, model, None).answer(Settings(), 60)[1] for name in ("LiteRT", "ExecuteNetwork"))
+    assert (exact[0].samples[0] == table[[9, 0, 4]]).all() and agreement(exact, rounded, Tolerance()).agree
+
+
+def test_the_runner_that_was_tried_is_named_before_those_that_are_missing(litert, machine, monkeypatch):
+    monkeypatch.setattr(machine, "pythons", lambda: [sys.executable])
+    monkeypatch.setenv("PATH", "")
+    graph = Graph([1, 4])
+    graph.add("RESHAPE", graph.numbers([5]), shape=[5])
+    with pytest.raises(UsageError, match=r"m.tflite:\n  LiteRT: .*\nThese are not installed:\n  pyarmnn"):
+        first_that_runs(BareModel(machine, graph.save("m.tflite")), Settings())
 
 
 def test_with_no_runner_it_says_what_to_install(machine, monkeypatch):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ if "NoSuchBackend" in given:
     sys.exit("Fatal: None of the preferred backends [No ] are supported. Current platform provides [CpuAcc GpuAcc ]")
 if "GpuAcc" in given:
     time.sleep(600)
-if "--fp16-turbo-mode" in given:
+if "--fp16-turbo-mode" in given and "IGNORES_FLOAT16" not in os.environ:
     os.kill(os.getpid(), signal.SIGSEGV)
 fast = "--enable-fast-math" in given
 if "--write-outputs-to-file" in given:
@@ -78,6 +79,23 @@ def test_ctrl_c_prints_what_is_known(stand_in):
     process.send_signal(signal.SIGINT)
     printed = words(process.communicate(timeout=20)[0])
     assert process.returncode == 130 and "stopped early" in printed and "100ms" in printed
+
+
+def test_float16_that_is_dropped_without_a_word_is_left_out(stand_in, monkeypatch):
+    monkeypatch.setenv("IGNORES_FLOAT16", "1")
+    fixed = "--backends", "CpuAcc", "--threads", "2"
+    result = json.loads(cli(*stand_in, *fixed, "--format", "json").stdout)
+    assert not any("float16" in each["settings"] for each in result["candidates"])
+    assert "no float16 here" in json.dumps(result["left_out"])
+    assert "no float16 here" in cli(*stand_in, *fixed, "--float16", status=3).stderr
+
+
+def test_runners_that_hang_when_asked_what_they_have_do_not_overrun_the_time_limit(on_path):
+    for name in ("ExecuteNetwork", "python3", "python3.1", "python3.2"):
+        on_path(program(f"bin/{name}", "import time; time.sleep(600)"))
+    began = time.monotonic()
+    result = cli("tune", scaling("m.tflite", [2]), "-t", "3", status=3)
+    assert "the time ran out" in result.stderr and time.monotonic() - began < 25  # one probe alone may have 30 s
 
 
 def test_plain_tflite_beats_arm_nn_s_reference_backend(pyarmnn, litert):

@@ -15,6 +15,7 @@ _DEFAULT_SHARE = 0.02
 # Integer kernels round differently from one library to the next, and the differences add up over the layers.
 _DEFAULT_SHARE_QUANTISED = 0.1
 _DEFAULT_STEPS = 2
+_LARGEST_FLOAT16 = 65504
 
 
 @frozen
@@ -24,6 +25,7 @@ class Output:
     name: str
     samples: Sequence[NDArray[np.float64]]
     step: float = 0  # between two quantised values
+    rounding: float = 0  # the most that its runner may have lost in writing a value
 
     @classmethod
     def of(
@@ -74,7 +76,7 @@ class Tolerance:
             return self.share * reference.magnitude
         if step := max(reference.step, other.step):
             return max(_DEFAULT_SHARE_QUANTISED * reference.magnitude, _DEFAULT_STEPS * step)
-        return _DEFAULT_SHARE * reference.magnitude
+        return max(_DEFAULT_SHARE * reference.magnitude, reference.rounding, other.rounding)
 
 
 @frozen
@@ -119,6 +121,15 @@ def _top_class_agrees(reference: Output, other: Output) -> bool:
     """Either of two classes that tie in the reference will do."""
     pairs = zip(reference.samples, other.samples, strict=True)
     return all(ours.flat[theirs.argmax()] == ours.max() for ours, theirs in pairs)
+
+
+def float16_had_no_effect(without: Sequence[Output], with_it: Sequence[Output]) -> bool:
+    """Whether no value changed at all, although float16 could not have held some of them."""
+    if not agreement(without, with_it, Tolerance(absolute=0)).agree:
+        return False
+    floats = [sample for each in without if not each.step for sample in each.samples]
+    fractions = [each[(np.abs(each) < _LARGEST_FLOAT16) & (each != np.round(each))] for each in floats]
+    return any((each.astype(np.float16) != each).any() for each in fractions)
 
 
 def says_little(reference: Sequence[Output]) -> bool:

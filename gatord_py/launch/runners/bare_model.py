@@ -7,9 +7,13 @@ from pathlib import Path
 
 from gatord_py.analysis.tuning.agreement import Output
 from gatord_py.capture.exchange.model_files import read_models
-from gatord_py.launch.runners.inputs import Array, make_inputs
+from gatord_py.launch.runners.inputs import Array, described, make_inputs
 from gatord_py.launch.targets.target import Target
+from gatord_py.model.facts import shape_text
 from gatord_py.sources.tflite.endpoints import read_endpoints
+from gatord_py.text import printable
+
+PROBE_SECONDS = 30.0
 
 
 class BareModel:
@@ -24,7 +28,20 @@ class BareModel:
         self.is_resized = any(
             array.shape[1:] != each.shape for array, each in zip(self.arrays, self.inputs, strict=True)
         )
+        self.probe_timeout: Callable[[], float] = lambda: PROBE_SECONDS  # for asking a runner what it has
+        self._has_own_sizes = bool(files or shapes)
         self._placed: dict[str, str] = {}
+
+    @property
+    def guessed_size(self) -> str | None:
+        """A sentence, if a size other than the batch is open. A converter stores 1 there, which is seldom meant."""
+        for each in () if self._has_own_sizes else self.inputs:
+            if any(axis and each.shape[axis] == 1 for axis in each.open_axes):
+                return printable(
+                    f"The input {each.name!r} is {described(each)}, and is run as {shape_text([*each.shape])}. "
+                    "Give its real size with --input-shape"
+                )
+        return None
 
     @cached_property
     def place(self) -> str:

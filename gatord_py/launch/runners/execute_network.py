@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from gatord_py.analysis.tuning.timing import Timing
 from gatord_py.launch.runners.bare_model import BareModel
 from gatord_py.launch.runners.inputs import Array
 from gatord_py.launch.runners.refusals import backends_in, no_backend
-from gatord_py.launch.runners.runner import PROBE_SECONDS, CannotRunError, RefusedSettingError, Runner
+from gatord_py.launch.runners.runner import CannotRunError, Float16DroppedError, RefusedSettingError, Runner
 from gatord_py.launch.runners.settings import BACKENDS, DEFAULT_BACKENDS, EXECUTE_NETWORK, SPELLINGS, Settings, as_text
 from gatord_py.launch.targets.target import Finished
 from gatord_py.sources.tflite.endpoints import Endpoint
@@ -24,6 +25,7 @@ _TYPES = {"float32": ["float"], "int32": ["int"], "uint8": ["qasymmu8", "qasymm8
 _INFERENCE_TIME = re.compile(r"(?<!Overall )Inference time: ([\d.]+) ms")
 _NO_FLOAT16 = "The FP16 turbo mode option will be disable"
 _NO_SUCH_BACKEND = "NoSuchBackend"
+_ROUNDING = 1e-6  # it writes its outputs to six decimal places
 
 
 class ExecuteNetwork(Runner):
@@ -36,7 +38,7 @@ class ExecuteNetwork(Runner):
 
     @cached_property
     def _help(self) -> str:
-        finished = self._execute([self._program, "--help"], (), PROBE_SECONDS)
+        finished = self._execute([self._program, "--help"], (), self.model.probe_timeout())
         if "--model-path" not in finished.output:
             raise self._failure(finished)
         return " ".join(finished.output.split())
@@ -58,13 +60,14 @@ class ExecuteNetwork(Runner):
     def _backends(self) -> list[str]:
         """It has no option that lists the dynamic ones, but names them in its complaint about one that it lacks."""
         asked = [*BACKENDS, _NO_SUCH_BACKEND] if self._is_old else [_NO_SUCH_BACKEND]
-        said = self._execute(self._model_words(asked), (), PROBE_SECONDS).output
+        said = self._execute(self._model_words(asked), (), self.model.probe_timeout()).output
         if lacking := re.search(r"(?:invalid backend IDs|backend IDs are invalid): (.*)", said):
             return [name for name in BACKENDS if name not in lacking[1]]
         return backends_in(said) or []
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
+        _ = self._help  # one that does not even start is found out here, once
         for name in settings.given:
             if name in SPELLINGS and not self._has(str(SPELLINGS[name].execute_network)):
                 raise RefusedSettingError(name, ", as this release is too old")
@@ -129,7 +132,7 @@ class ExecuteNetwork(Runner):
             words += ["--write-outputs-to-file", ",".join(file for of_sample in files for file in of_sample)]
             timing = self._timing(self._execute(words, cores, timeout / len(batches)))
             answers += map(self._read_outputs, files)
-        return timing, model.answers(answers)
+        return timing, [replace(each, rounding=_ROUNDING) for each in model.answers(answers)]
 
     def _read_outputs(self, files: Sequence[str]) -> list[Array]:
         """Each file is `NAME: VALUES` or `NAME, TYPE : VALUES`. Newer releases fill them in the order of the names."""
@@ -147,7 +150,7 @@ class ExecuteNetwork(Runner):
         if finished.returncode or not times:
             raise self._failure(finished)
         if _NO_FLOAT16 in finished.output:
-            raise RefusedSettingError("float16", ", as the first backend has no float16 here")
+            raise Float16DroppedError
         first_result = cores = None
         if finished.duration_ns and finished.cpu_ns:
             # It gives no such figures, so they are estimated from the whole process, whose loading takes one core.

@@ -79,7 +79,7 @@ def _resized(endpoint: Endpoint, text: str) -> Endpoint:
     shape = tuple(map(int, sizes))
     if not _fits(shape, endpoint):
         raise UsageError(
-            f"the input {endpoint.name!r} is {_described(endpoint)}, so it cannot be {shape_text([*shape])}"
+            f"the input {endpoint.name!r} is {described(endpoint)}, so it cannot be {shape_text([*shape])}"
         )
     return replace(endpoint, shape=shape, open_axes=())
 
@@ -90,7 +90,7 @@ def _fits(shape: Sequence[int], endpoint: Endpoint) -> bool:
     )
 
 
-def _described(endpoint: Endpoint) -> str:
+def described(endpoint: Endpoint) -> str:
     return "x".join("?" if axis in endpoint.open_axes else str(size) for axis, size in enumerate(endpoint.shape))
 
 
@@ -122,7 +122,7 @@ def _as_samples(array: Array, endpoint: Endpoint) -> Array:
     samples = next((each for each in readings if each.ndim and _fits(each.shape[1:], endpoint)), None)
     if samples is None or not samples.size:
         raise UsageError(
-            f"the input {endpoint.name!r} is {_described(endpoint)}, and its array is {shape_text([*array.shape])}"
+            f"the input {endpoint.name!r} is {described(endpoint)}, and its array is {shape_text([*array.shape])}"
         )
     if len(samples) > MOST_SAMPLES:
         raise UsageError(f"the input {endpoint.name!r} has {len(samples):,} samples, and the limit is {MOST_SAMPLES}")

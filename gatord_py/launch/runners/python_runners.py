@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from gatord_py.analysis.tuning.agreement import Output
 from gatord_py.analysis.tuning.timing import Timing
 from gatord_py.launch.runners.bare_model import BareModel
 from gatord_py.launch.runners.refusals import no_backend
-from gatord_py.launch.runners.runner import PROBE_SECONDS, CannotRunError, RefusedSettingError, Runner
+from gatord_py.launch.runners.runner import CannotRunError, HungError, RefusedSettingError, Runner
 from gatord_py.launch.runners.script import MARK
 from gatord_py.launch.runners.settings import (
     BACKENDS,
@@ -41,9 +42,13 @@ def _reply(finished: Finished) -> dict[str, Any]:
     return dict(json.loads(lines[-1].removeprefix(MARK))) if lines else {"error": None}
 
 
-def ask(target: Target, python: str, work: str, **request: Any) -> dict[str, Any]:
-    """Put a quick question to the script. If it fails, the reply has the key `error`."""
-    return _reply(target.execute(Command(_words(target, python, {"work": work, **request})), PROBE_SECONDS))
+def ask(model: BareModel, python: str, work: str, **request: Any) -> dict[str, Any]:
+    """Put a quick question to the script. If it fails, the reply has the key `error`. Raises `HungError`."""
+    target, timeout = model.target, model.probe_timeout()
+    finished = target.execute(Command(_words(target, python, {"work": work, **request})), timeout)
+    if finished.timed_out:
+        raise HungError(timeout)
+    return _reply(finished)
 
 
 def backend_options(values: dict[str, Any]) -> list[tuple[str, str, Any]]:
@@ -71,7 +76,9 @@ class PythonRunner(Runner):
         if self.name == LITERT:
             return []
         request = {"module": self.module, "delegate": self.delegate, "backends": BACKENDS}
-        return list(ask(self.model.target, self._python, "backends", **request).get("backends", []))
+        with suppress(HungError):  # running the model will say so
+            return list(ask(self.model, self._python, "backends", **request).get("backends", []))
+        return []
 
     def check(self, settings: Settings) -> None:
         super().check(settings)

@@ -34,6 +34,7 @@ _NEEDS = {
 }
 _NO_BACKEND = re.compile(r"preferred backends \[(.*?) ?\] are supported. Current platform provides \[(.*?) ?\]")
 _NO_LAYER = re.compile(r"Layer of type (\w+) is not supported on any preferred backend \[(.*?) ?\]")
+_CUSTOM_OPERATOR = re.compile(r"unresolved custom op: (\w+)")
 _SOURCE_PLACE = re.compile(r"\s*at function \w+ \[.*?\]")
 
 
@@ -58,4 +59,7 @@ def explained(message: str, graph: ModelGraph) -> str:
             return printable(need.format(operator=operator))
     if match := _NO_LAYER.search(message):
         return printable(f"none of the backends {match[2]} can run one of its {match[1]} layers. It needs {_NEWER}")
-    return shortened(printable(" ".join(_SOURCE_PLACE.sub("", message).split())), 400).rstrip(".")
+    if match := _CUSTOM_OPERATOR.search(message):
+        return f"the model has the custom operator {match[1]}. Profile the application that supplies it: run -- ./app"
+    message = re.sub(r"(?<=\w)(?=Node number )", ". ", _SOURCE_PLACE.sub("", message))  # TFLite runs them together
+    return shortened(printable(" ".join(message.split())), 400).rstrip(".")

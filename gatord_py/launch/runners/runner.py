@@ -16,7 +16,6 @@ from gatord_py.launch.runners.settings import SPELLINGS, TUNING_LEVELS, Settings
 from gatord_py.launch.targets.target import Command, Finished
 from gatord_py.text import printable, shortened
 
-PROBE_SECONDS = 30
 # Arm NN prints its log and its profile on standard output, where they would bury the report.
 _INTO_FILE = ("sh", "-c", 'file=$1; shift; exec "$@" >"$file"', "sh")
 
@@ -30,8 +29,14 @@ class RefusedSettingError(CannotRunError):
         super().__init__(f"it cannot take {option_name(setting)}{why}")
 
 
+class Float16DroppedError(RefusedSettingError):
+    def __init__(self) -> None:
+        super().__init__("float16", ", as the first backend has no float16 here")
+
+
 class HungError(CannotRunError):
-    pass
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"it gave no result in {seconds:.3g} s")
 
 
 class Runner(ABC):
@@ -105,7 +110,7 @@ class Runner(ABC):
     def _execute(self, words: Sequence[str], cores: Sequence[int], timeout: float) -> Finished:
         finished = self.model.target.execute(Command(words, cores=cores), timeout)
         if finished.timed_out:
-            raise HungError(f"it gave no result in {timeout:.3g} s")
+            raise HungError(timeout)
         return finished
 
     def _failure(self, finished: Finished, message: str | None = None) -> CannotRunError:

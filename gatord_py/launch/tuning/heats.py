@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from gatord_py.analysis.tuning.agreement import Output, Tolerance, agreement
+from gatord_py.analysis.tuning.agreement import Output, Tolerance, agreement, float16_had_no_effect
 from gatord_py.analysis.tuning.race import Entry, Race
 from gatord_py.analysis.tuning.result import LeftOut
 from gatord_py.launch.experiment import in_turn
-from gatord_py.launch.runners.runner import CannotRunError, HungError, RefusedSettingError
+from gatord_py.launch.runners.runner import CannotRunError, Float16DroppedError, HungError, RefusedSettingError
+from gatord_py.launch.runners.settings import Settings
 from gatord_py.launch.tuning.candidates import Way
 from gatord_py.text import plural
 
@@ -35,6 +37,7 @@ class Heats:
         self.ways: dict[Entry, Way] = {}
         self.left_out: list[LeftOut] = []
         self._seconds: dict[Entry, float] = {}  # that its trial took
+        self._float32_outputs: dict[Settings, Sequence[Output]] = {}
 
     def timeout(self, wanted: float) -> float:
         left = self.deadline - time.monotonic()
@@ -53,6 +56,7 @@ class Heats:
             start = time.monotonic()
             entry.trial, outputs = way.runner.answer(way.settings, self.timeout(self.trial_seconds))
             self._seconds[entry] = time.monotonic() - start
+            self._check_float16(way, outputs)
             entry.outputs = agreement(self.reference, outputs, self._tolerance)
         except RefusedSettingError as error:
             self.left_out.append(LeftOut(way.label, str(error)))
@@ -62,6 +66,18 @@ class Heats:
         self.race.entries.append(entry)
         self.ways[entry] = way
         return entry
+
+    def _check_float16(self, way: Way, outputs: Sequence[Output]) -> None:
+        """Arm NN drops the setting where the first backend lacks it, and most runners do not pass its warning on."""
+        # Where the work is placed does not change the values.
+        alike = replace(way.settings, float16=False, threads=None, cores=(), gpu_tuning=None)
+        if not way.settings.float16:
+            self._float32_outputs.setdefault(alike, outputs)
+            return
+        if alike not in self._float32_outputs:
+            _, self._float32_outputs[alike] = way.runner.answer(alike, self.timeout(self.trial_seconds))
+        if float16_had_no_effect(self._float32_outputs[alike], outputs):
+            raise Float16DroppedError
 
     def run_round(self) -> None:
         race = self.race

@@ -11,7 +11,7 @@ from gatord_py.analysis.tuning.race import Entry, Race
 from gatord_py.analysis.tuning.result import LayerGain, LeftOut, Tuning, candidate, ranked
 from gatord_py.errors import GatordError, NoDataError
 from gatord_py.frozen import frozen
-from gatord_py.launch.runners.bare_model import BareModel
+from gatord_py.launch.runners.bare_model import PROBE_SECONDS, BareModel
 from gatord_py.launch.runners.choice import check_settings, find_runner, nothing_runs, runner_names
 from gatord_py.launch.runners.cores import core_speeds
 from gatord_py.launch.runners.runner import CannotRunError, Runner
@@ -25,6 +25,7 @@ from gatord_py.text import plural
 
 _RACE_SHARE = 0.85  # of the time limit. The rest is for finding the layers that gain
 _TRIALS_SHARE = 0.6  # after which no new candidate starts, to leave time for judging the others
+_PROBE_SHARE, _LEAST_PROBE_SECONDS = 0.1, 5  # for a runner to say what it has
 _NO_TIME = "the time ran out; raise --max-duration"
 
 
@@ -46,8 +47,12 @@ class Search:
         self._race = Race(options.threshold)
         self._heats = Heats(self._race, _RACE_SHARE * options.seconds, options.tolerance, len(self._speeds), say)
         self._reference: str | None = None
-        self._notes: list[str] = []
+        self._notes = [f"{model.guessed_size}."] if model.guessed_size else []
         self._tried: set[Settings] = set()
+        self._ran_out = False
+        self._failures: dict[str, CannotRunError] = {}  # by runner
+        probe_seconds = min(max(_PROBE_SHARE * options.seconds, _LEAST_PROBE_SECONDS), PROBE_SECONDS)
+        model.probe_timeout = lambda: self._heats.timeout(probe_seconds)
 
     def run(self) -> Tuning:
         layers, interrupted = [], False
@@ -60,8 +65,8 @@ class Search:
 
     def _race_candidates(self) -> None:
         self._say("looking for runners")
-        runners = self._runners()
         try:
+            runners = self._runners()
             self._take_reference(runners)
             plain = self._enter(way for runner in runners for way in families(runner, self._options.fixed))
             varied = {each: self._enter(self._variations(each)) for each in self._worth_varying(plain)}
@@ -71,6 +76,7 @@ class Search:
             while not self._race.is_settled:
                 self._heats.run_round()
         except OutOfTimeError:
+            self._ran_out = True
             self._notes.append(f"The time limit ended the race after {plural(self._race.rounds, 'whole round')}.")
 
     def _runners(self) -> list[Runner]:
@@ -81,9 +87,10 @@ class Search:
                 runner.check(fixed)
                 runners.append(runner)
             except CannotRunError as error:
+                self._failures[name] = error
                 self._heats.left_out.append(LeftOut(name, str(error)))
         if not runners:
-            raise nothing_runs(self._model, [f"{each.what}: {each.why}" for each in self._heats.left_out])
+            raise nothing_runs(self._model, self._failures)
         return runners
 
     def _take_reference(self, runners: list[Runner]) -> None:
@@ -92,23 +99,23 @@ class Search:
         with suppress(CannotRunError):
             ways.append(Way(find_runner(LITERT, self._model, None), Settings(no_xnnpack=True), "TFLite"))
         exact = Settings(backends=self._options.fixed.backends)
-        reasons = [f"{each.what}: {each.why}" for each in self._heats.left_out]
         for way in (*ways, *(Way(runner, exact, "") for runner in runners)):
-            self._say(f"taking the reference's outputs from {way.runner.name}")
+            label = way.label if way.backend else f"{way.runner.name} at full precision"
+            self._say(f"taking the reference's outputs from {label}")
             try:
                 _, self._heats.reference = way.runner.answer(
                     way.settings, self._heats.timeout(self._heats.trial_seconds)
                 )
             except CannotRunError as error:
-                reasons.append(f"{way.runner.name}: {error}")
+                self._failures[way.runner.name] = error
                 continue
-            self._reference = way.label if way.backend else f"{way.runner.name} at full precision"
+            self._reference = label
             if says_little(self._heats.reference):
                 self._notes.append(
                     "Every input gave the same outputs, so agreement says little. Give others with --input."
                 )
             return
-        raise nothing_runs(self._model, list(dict.fromkeys(reasons)))
+        raise nothing_runs(self._model, self._failures)
 
     def _enter(self, ways: Iterable[Way | LeftOut]) -> list[Entry]:
         """Returns those that ran."""
@@ -178,7 +185,9 @@ class Search:
         if not race.entries:
             if interrupted:
                 raise KeyboardInterrupt
-            raise NoDataError(f"no candidate gave a result: {_NO_TIME}")
+            reasons = [f"{each.what}: {each.why}" for each in dict.fromkeys(self._heats.left_out)]
+            reasons += [_NO_TIME] if self._ran_out else []
+            raise NoDataError("\n  ".join(["no candidate gave a result:", *reasons]))
         entries = ranked(race)
         return Tuning(
             model=self._model.path.name,
