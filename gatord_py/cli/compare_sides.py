@@ -17,6 +17,7 @@ from gatord_py.capture.reading.sets import members
 from gatord_py.capture.reading.window import Window
 from gatord_py.cli import files, model_options
 from gatord_py.cli.each_board import board_tag, for_each
+from gatord_py.cli.jobs import files_of_sides, jobs_of, lines_of_set
 from gatord_py.cli.target_options import target_of
 from gatord_py.errors import GatordError, NoDataError, UsageError
 from gatord_py.frozen import frozen
@@ -56,7 +57,7 @@ class Stored:
         return result
 
     def _pair(self, *paths: Path) -> Compared:
-        joined = model_options.files_of_sides(self.choices)
+        joined = files_of_sides(self.choices)
         base, new = (files.read_capture(path, self.window, *side) for path, side in zip(paths, joined, strict=True))
         return Compared([base, new], compare(base, new, self.criteria))
 
@@ -81,7 +82,7 @@ class Recorded:
     force: bool
 
     def compare(self, base: str, new: str) -> Compared | VerdictSet[Comparison]:
-        before, after = model_options.lines_of_set(base), model_options.lines_of_set(new)
+        before, after = lines_of_set(base), lines_of_set(new)
         if len(before) == len(after) and not any(map(os.path.isdir, (base, new))):
             after = dict(zip(before, after.values(), strict=True))  # lists pair in order, and folders by name
         if len(before) == len(after) == 1 and len(self.boards) < 2:
@@ -100,7 +101,7 @@ class Recorded:
         from gatord_py.launch.experiment import Experiment, Side
         from gatord_py.launch.model_jobs import outputs_agreement
 
-        jobs = model_options.jobs_of(target, lines, self.choices)
+        jobs = jobs_of(target, lines, self.choices)
         with tempfile.TemporaryDirectory() as scratch:
             sides = [
                 Side(job, Path(self.keep or scratch, side, name), board_tag(self.boards, target))

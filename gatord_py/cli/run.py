@@ -9,6 +9,7 @@ import click
 from gatord_py.analysis.report.query import Query
 from gatord_py.cli import files, host_options, model_options, options, runtime, table_options, target_options
 from gatord_py.cli.each_board import board_tag
+from gatord_py.cli.jobs import commands_of_set, job_of
 from gatord_py.cli.preload import kernels_option, preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError
@@ -62,18 +63,19 @@ def run(
     The program needs no change. The exit status is the command's, unless that is 0.
     """
     runtime.prepare()
-    from gatord_py.launch.experiment import Experiment, Side
-    from gatord_py.launch.outcome import holds_nothing, why_elsewhere
     from gatord_py.views.logs import start_logging
 
     start_logging("brief", logging.WARNING)
-    query, commands = replace(query, counters=launch.counters is not None), model_options.commands_of_set(command)
+    query, commands = replace(query, counters=launch.counters is not None), commands_of_set(command)
     if len(commands) > 1 or len(boards) > 1:
         from gatord_py.cli.run_set import SetOfRuns
 
         return SetOfRuns(boards, commands, choices, launch, dict(tags), repeat, query).record(output, force)
     with target_options.target_of(boards) as target:
-        job = model_options.job_of(target, Command(command), choices)
+        from gatord_py.launch.experiment import Experiment, Side
+        from gatord_py.launch.outcome import holds_nothing, why_elsewhere
+
+        job = job_of(target, Command(command), choices)
         side = Side(job, output, board_tag(boards, target) | dict(tags))
         with Experiment(target, [side], launch, replace=force) as experiment:
             experiment.record(repeat)

@@ -11,6 +11,7 @@ from gatord_py.capture.reading.sets import members
 from gatord_py.capture.writing.folder import delete_capture, fresh_path
 from gatord_py.cli import files, model_options
 from gatord_py.cli.each_board import board_tag, for_each
+from gatord_py.cli.jobs import job_of
 from gatord_py.errors import ExitStatus, NoDataError, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.launch.experiment import Experiment, Side
@@ -56,7 +57,7 @@ class SetOfRuns:
         return worst([ExitStatus.OK, *(error.status for error in errors.values())])
 
     def _recorded(self, target: Target, words: Sequence[str], folder: Path) -> Report:
-        job = model_options.job_of(target, Command(words), self.choices)
+        job = job_of(target, Command(words), self.choices)
         side = Side(job, folder, board_tag(self.boards, target) | dict(self.tags))
         with Experiment(target, [side], self.launch) as experiment:
             experiment.record(self.repeat)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import gatord_py
-from gatord_py.cli.model_options import ModelChoices, jobs_of
+from gatord_py.cli.jobs import jobs_of
+from gatord_py.cli.model_options import ModelChoices
 from gatord_py.cli.run import run
 from gatord_py.launch.job import Job
 from gatord_py.launch.targets.local import ThisMachine
