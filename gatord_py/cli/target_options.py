@@ -67,15 +67,26 @@ on_boards = options.together(
 
 
 def target_of(boards: Sequence[BoardOptions] = ()) -> Target:
+    """Enter it at once."""
     if len(boards) > 1:
         raise UsageError("this command takes one --on")
     if boards:
-        from gatord_py.launch.targets.board import BoardTarget
-
-        return BoardTarget(boards[0])
+        return _board_target(boards[0])
     from gatord_py.launch.targets.local import ThisMachine
 
     return ThisMachine()
+
+
+def _board_target(board: BoardOptions) -> Target:
+    from gatord_py.launch.board.routes import route_to
+
+    link = route_to(board.address).open_shell()  # ssh logs in while the rest is imported, which takes about as long
+    try:
+        from gatord_py.launch.targets.board import BoardTarget
+    except BaseException:  # Ctrl-C
+        link.abandon()
+        raise
+    return BoardTarget(board, link)
 
 
 def as_launch_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,6 +16,7 @@ ARM_ROOTS = Path(os.environ.get("ARM_ROOTS", "/var/cache/gatord-py-arm"))
 PARTS = ARM_ROOTS / "board"
 APP = ("chain_app", "profile=0")
 ADDRESS = "192.0.2.2"
+PASSWORD, _HASHED = "stand-in", "$1$board$hJzgkNOqXj05fka/bCXHH."
 SENSORS = {
     "devices/system/cpu/cpufreq/policy0/related_cpus": "0 1",
     "devices/system/cpu/cpufreq/policy0/scaling_cur_freq": 1416000,
@@ -48,11 +49,11 @@ class Board:
         if not (PARTS / "no_vsock.so").exists():
             pytest.skip("needs a stand-in board's parts: run tests/board/build.sh, and set ARM_ROOTS")
         self.root, self._desk = folder / "root", folder / "desk"
-        self._beside, self._network = beside, Network()
+        self._beside, self.network = beside, Network()
         self.workstation = beside.workstation if beside else Network()
         wire, subnet = ("wire2", "203.0.113") if beside else ("wire", "192.0.2")
-        self.workstation.run("ip", "link", "add", wire, "type", "veth", "peer", wire, "netns", self._network.holder.pid)
-        for side, number in ((self.workstation, 1), (self._network, 2)):
+        self.workstation.run("ip", "link", "add", wire, "type", "veth", "peer", wire, "netns", self.network.holder.pid)
+        for side, number in ((self.workstation, 1), (self.network, 2)):
             side.run("sh", "-c", f"ip address add {subnet}.{number}/24 dev {wire} && ip link set {wire} up")
         self._lay_out_root()
         if beside:
@@ -69,7 +70,8 @@ class Board:
         busybox = shutil.copy(PARTS / "ssh/bin/busybox", self.root / "bin")
         for name in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
             (self.root / "bin" / name).symlink_to("busybox")
-        write(self.root / "etc/passwd", "root:x:0:0::/root:/bin/sh\nsshd:x:99:99::/run/sshd:/bin/false")
+        users = "root:x:0:0::/root:/bin/sh", "sshd:x:99:99::/run/sshd:/bin/false", f"pi:{_HASHED}:1000:0::/tmp:/bin/sh"
+        write(self.root / "etc/passwd", "\n".join(users))
         write(self.root / "etc/group", "root:x:0:")
         for name, value in SENSORS.items():
             write(self.root / "sys" / name, value)
@@ -94,6 +96,7 @@ class Board:
         hosts = {
             "dropbear": "Port 23",
             "refusing": f"IdentityFile {self._desk}/wrong-key",
+            "asking": "User pi\nBatchMode no\nPreferredAuthentications password",
             "unknown": "HostKeyAlias another-board",
             "other": "HostName 203.0.113.2",
             "unrouted": "HostName 198.51.100.1",
@@ -114,7 +117,7 @@ class Board:
         lead = str(lead_seconds)
         namespaces = ["--mount", "--uts", "--pid", "--time", "--monotonic", lead, "--boottime", lead]
         with (self._desk / "log").open("a") as log:
-            self._first = self._network.start(
+            self._first = self.network.start(
                 *(
                     "unshare",
                     *namespaces,
@@ -148,7 +151,7 @@ class Board:
         self.power_off()
         if not self._beside:
             self.workstation.close()
-        self._network.close()
+        self.network.close()
 
     def install(self, program, name=None):
         shutil.copy(program, self.root / "bin" / (name or Path(program).name))
@@ -181,6 +184,22 @@ class Board:
 
     def first_process(self):
         return psutil.Process(int(self._init))
+
+    def state_of(self, pid):
+        """As ps shows it. The pid is the board's."""
+        return Path(f"/proc/{self._init}/root/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+    @contextmanager
+    def lent(self, *folders):
+        """Folders of this machine, read-only at the same paths there."""
+        places = [f"{self.root}{folder}" for folder in folders]
+        inside = "nsenter", "--mount", "--target", self._init
+        for folder, place in zip(folders, places, strict=True):
+            subprocess.run([*inside, "mount", "--bind", "--mkdir", "-o", "ro", folder, place], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*inside, "umount", *reversed(places)], check=True)
 
     def processes(self):
         """The command lines of all that is not the board's own."""

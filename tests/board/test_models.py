@@ -1,10 +1,13 @@
 """Bare models on a board that has ExecuteNetwork and no Python."""
 
 import json
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from tests.board.stand_in import write
 from tests.execute_network.commands import execute_network
 from tests.launch.runner_support import scaling
 
@@ -38,3 +41,14 @@ def test_tune_there(board_with_runner):
     assert (result["machine"], best["label"], best["runs"]) == ("openssh", "ExecuteNetwork CpuRef", 5)
     assert best["outputs"]["agree"] and best["peak_memory_bytes"] > 1e6 and best["first_result_ns"] > 0
     assert "LiteRT" in [each["what"] for each in result["left_out"]]
+
+
+def test_a_python_on_the_board_runs_a_model_with_an_awkward_name(board):
+    pytest.importorskip("ai_edge_litert")
+    python, site = Path(sys.executable).resolve(), Path(np.__file__).parents[1]
+    write(board.root / "bin/python3", f'#!/bin/sh\nPYTHONPATH={site} exec {python} "$@"', 0o755)
+    model = scaling('it\'s "naïve".tflite', [2, 3])
+    with board.lent(sys.base_prefix, site):
+        result = board.cli("run", "--on", "dropbear", "--runner", "LiteRT", "--runs", "5", model)
+    (board.root / "bin/python3").unlink()
+    assert result.stdout.startswith(model.name) and "4 frames" in result.stdout

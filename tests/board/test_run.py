@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import gatord_py
+from gatord_py.launch.board.running import ring_megabytes
 from gatord_py.model import series
 from tests.board.stand_in import APP, inferences, write
 from tests.execute_network.commands import execute_network
@@ -108,14 +109,16 @@ def test_a_signal_reaches_the_command_once_and_the_capture_is_kept(board, number
 
 
 def test_the_command_is_suspended_with_us(board):
-    run = board.daemon("run", "--on", "openssh", "--", "sh", "-c", "while :; do echo >>/tmp/ticks; sleep 0.02; done")
+    # It starts no program: a shell that waits for a child of `vfork` does not show as stopped.
+    script = "echo $$ >/tmp/pid; mkfifo /tmp/idle; while :; do echo >>/tmp/ticks; read -t 0.02 _ <>/tmp/idle; done"
+    run = board.daemon("run", "--on", "openssh", "--", "sh", "-c", script)
     ticks = board.root / "tmp/ticks"
     eventually(ticks.exists)
     run.process.send_signal(signal.SIGTSTP)
     os.waitpid(run.process.pid, os.WUNTRACED)
-    time.sleep(0.2)  # a write may be under way
+    eventually(lambda: board.state_of(int((board.root / "tmp/pid").read_text())) == "T")
     size = ticks.stat().st_size
-    time.sleep(0.3)
+    time.sleep(0.1)
     assert ticks.stat().st_size == size
     run.process.send_signal(signal.SIGCONT)
     eventually(lambda: ticks.stat().st_size > size)
@@ -182,6 +185,30 @@ def test_counters_are_sampled_there(board):
     assert len(gatord_py.open("c").streams[0].counters.samples) > 50
 
 
+def test_a_burst_that_outruns_the_link_waits_in_a_ring_that_suits_the_board_s_memory(board):
+    spare = board.root / "meminfo"
+    write(spare, "MemAvailable:  3000000 kB")
+    board.start("mount --bind /meminfo /proc/meminfo").communicate()
+    script = f"echo ready; read _ </tmp/burst; {' '.join(APP)} layers=113 runs=5000; echo >/tmp/sent"  # 146 MB
+    os.mkfifo(board.root / "tmp/burst")
+    run = board.daemon("run", "--on", "openssh", "-o", "c", "--", "sh", "-c", script)
+    eventually(lambda: "ready" in run.out)
+    board.start("umount /proc/meminfo").communicate()
+    run.process.send_signal(signal.SIGSTOP)
+    (board.root / "tmp/burst").write_text("\n")
+    eventually((board.root / "tmp/sent").exists)
+    run.process.send_signal(signal.SIGCONT)
+    assert run.process.wait(90) == 0 and inferences("c") == 5000
+    shutil.rmtree("c")
+
+
+@pytest.mark.parametrize(
+    ("spare", "library", "size"), [(900, "aarch64", None), (1500, "aarch64", 128), (8000, "armv7", None)]
+)
+def test_a_small_board_and_a_32_bit_program_keep_the_usual_ring(spare, library, size):
+    assert ring_megabytes(spare, f"/var/cache/libgatord-py-{library}.so") == size
+
+
 def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
     write(
         board.root / "bin/ExecuteNetwork",
@@ -189,7 +216,8 @@ def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
         0o755,
     )
     model = scaling("m.tflite", [2, 3])
-    board.cli("run", "--on", "dropbear", "-o", "bare", model, "--runs", "7", "--backends", "CpuRef")
+    board.connect_adb()
+    board.cli("run", "--on", "adb", "-o", "bare", model, "--runs", "7", "--backends", "CpuRef")
     shutil.move(model, board.root / "root/theirs.tflite")
     board.cli(
         "run",

@@ -4,11 +4,14 @@ import json
 import re
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 import gatord_py
+from gatord_py.address import UnixAddress
 from gatord_py.model import series
+from tests import synthetic
 from tests.board.stand_in import Board, inferences
 from tests.support import eventually, words
 
@@ -92,3 +95,22 @@ def test_the_fixture_runs_its_commands_on_the_board_and_parallel_tests_take_turn
         *board.prefix, sys.executable, "-m", "pytest", "--gatord-on", "openssh", "-n", "2", timeout=120
     )
     result.assert_outcomes(passed=3)
+
+
+def test_what_the_agent_dropped_is_in_the_report(board):
+    opening, *packets = synthetic.split(synthetic.run_of(["a"] * 10, [[1] * 10] * 400))
+    Path("sent").write_bytes(opening + b"".join(packets) * (50_000_000 // sum(map(len, packets))))
+    daemon = board.daemon("serve", "--on", "openssh", "-o", "c")
+    daemon.wait_for_log("listening on")
+    daemon.process.send_signal(signal.SIGSTOP)
+    send = f"""import socket
+with socket.socket(socket.AF_UNIX) as client:
+    client.connect({UnixAddress().sockaddr!r})
+    client.sendall(open("sent", "rb").read())"""
+    board.network.run(sys.executable, "-c", send)
+    daemon.process.send_signal(signal.SIGCONT)
+    assert daemon.stop() == 0
+    [kept] = Path("c").glob("stream-*.bin")
+    lacking = (Path("sent").stat().st_size - kept.stat().st_size) / 1e6
+    said = re.search(r"the agent on openssh dropped ([\d.]+) MB", words(board.cli("report", "c").stdout))
+    assert float(said[1]) == pytest.approx(lacking, abs=0.1)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import posixpath
+import re
 import socket
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
@@ -13,7 +14,7 @@ from gatord_py import native
 from gatord_py.errors import UsageError
 from gatord_py.frozen import frozen
 from gatord_py.launch.board.agent import Agent
-from gatord_py.launch.board.link import BoardError
+from gatord_py.launch.board.link import BoardError, Link
 from gatord_py.launch.board.login import Login, log_in, why_not_written
 from gatord_py.launch.board.processes import environment_of, run_script, search_path, shell_of
 from gatord_py.launch.board.routes import Route
@@ -26,7 +27,6 @@ from gatord_py.wire.agent_frames import ANY_ENDING
 
 _UNCHANGING_FILES = 0  # a group of the reported system's
 _PIECE_BYTES = 1 << 20
-_PROMPT_SECONDS = 0.2  # for ssh to put the terminal right, if it was asking for a password
 # A running program may have the last file mapped, so that is replaced and never written over.
 _WRITE = (
     'umask 022; mkdir -p "${1%/*}/" && cat >"$1.draft-$$" && chmod "$2" "$1.draft-$$" && mv -f "$1.draft-$$" "$1" || '
@@ -121,6 +121,11 @@ class Board:
             self._libraries[architecture] = await self._install(native.library_path(architecture))
         return self._libraries[architecture]
 
+    async def spare_megabytes(self) -> int:
+        """Of its memory; 0 if it does not say."""
+        found = re.search(rb"MemAvailable:\s*(\d+)", b"".join((await self.agent.read(["/proc/meminfo"])).values()))
+        return int(found[1]) >> 10 if found else 0
+
     async def _install(self, library: Path) -> str:
         """Its path is the same in every release, so that a service can name it."""
         data, path = library.read_bytes(), f"{self.login.folder}/{library.name}"
@@ -139,11 +144,11 @@ class Board:
 
 
 @asynccontextmanager
-async def connected(route: Route, place: str | None = None, again: bool = False) -> AsyncIterator[Board]:
-    """Log in and start the agent. On leaving, nothing of ours is running there."""
-    link = route.open_shell(again)
+async def connected(route: Route, place: str | None = None, link: Link | None = None) -> AsyncIterator[Board]:
+    """Log in, by `link` if one is open already, and start the agent. On leaving, nothing of ours is running there."""
+    link = link or route.open_shell()
     with ExitStack() as on_failure:
-        on_failure.callback(link.close, _PROMPT_SECONDS)
+        on_failure.callback(link.abandon)
         on_failure.callback(link.socket.shutdown, socket.SHUT_RDWR)  # which wakes the thread, if this is cancelled
         login = await asyncio.to_thread(log_in, route, link, place)
         on_failure.pop_all()

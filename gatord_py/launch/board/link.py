@@ -3,14 +3,18 @@
 import socket
 import subprocess
 import tempfile
+import termios
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from gatord_py.errors import GatordError
 from gatord_py.text import printable
 
 _MOST_CHATTER_BYTES = 1 << 20
 _BUFFER_BYTES = 1 << 20
+_TERMINAL = Path("/dev/tty")
 # A key that the user presses is for us to pass on. ssh stays in our group even so, to ask for a password.
 _DEAF_TO_THE_TERMINAL = ["/bin/sh", "-c", 'trap "" HUP INT QUIT TERM TSTP USR1 USR2; exec "$@"', "sh"]
 
@@ -27,6 +31,10 @@ class Link:
     """Its standard input and output are one socket."""
 
     def __init__(self, command: Sequence[str], may_prompt: bool = False) -> None:
+        self._terminal_modes: Any = None
+        if may_prompt:
+            with suppress(OSError, termios.error), _TERMINAL.open("rb") as terminal:
+                self._terminal_modes = termios.tcgetattr(terminal)
         self.socket, theirs = socket.socketpair()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it
         with theirs:
@@ -71,6 +79,13 @@ class Link:
         self._process.kill()
         self._process.wait()
         self._errors.close()
+
+    def abandon(self) -> None:
+        """Before the agent runs. If ssh was asking for a password, it has left the terminal with no echo."""
+        self.close()
+        with suppress(OSError, termios.error), _TERMINAL.open("rb") as terminal:
+            if self._terminal_modes not in (None, termios.tcgetattr(terminal)):
+                termios.tcsetattr(terminal, termios.TCSAFLUSH, self._terminal_modes)
 
     def _wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):

@@ -36,6 +36,7 @@ log = logging.getLogger("gatord_py")
 
 _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)  # which gives them to a whole job
 _DAEMON_POLL_SECONDS = 0.25
+_RING_SIZE, _LARGER_RINGS, _RING_SHARE = "GATORD_PY_PRELOAD_RING_MB", (256, 128), 1 / 8
 FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP)
 
 
@@ -47,7 +48,16 @@ async def with_library(
         return None
     environment = environment_of(board.agent, command)
     added = native.library_variables(environment, library, timeline, counters)
+    if _RING_SIZE not in environment and (megabytes := ring_megabytes(await board.spare_megabytes(), library)):
+        added[_RING_SIZE] = str(megabytes)
     return replace(command, environment={**command.environment, **added})
+
+
+def ring_megabytes(spare_megabytes: int, library: str) -> int | None:
+    """A tiny model outruns any link, so a board with memory to spare gets a larger ring. Only a backlog touches it."""
+    if library.endswith("armv7.so"):  # a 32-bit program is short of addresses
+        return None
+    return next((size for size in _LARGER_RINGS if size <= _RING_SHARE * spare_megabytes), None)
 
 
 class BoardRun:

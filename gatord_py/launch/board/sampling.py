@@ -6,6 +6,7 @@ import logging
 from gatord_py.launch.board.agent import Agent, Channel, files_in, read_request
 from gatord_py.sources.host import HostSource, Watch, process_sampler
 from gatord_py.sources.host.source import SLOW_PERIOD, YOUNG_PERIOD, YOUNG_SECONDS
+from gatord_py.text import plural
 from gatord_py.wire.agent_frames import ANY_ENDING, EACH_CLIENT, Kind
 
 log = logging.getLogger("gatord_py")
@@ -31,7 +32,7 @@ class _Readings(Channel):
 
     def on_dropped(self, count: int) -> None:
         if self._thorough:
-            log.warning("%s was not sampled %d times, while its link was too slow", self.agent.name, count)
+            log.warning("the link to %s was too slow, and lost %s", self.agent.name, plural(count, "machine sample"))
 
 
 class BoardSampler:

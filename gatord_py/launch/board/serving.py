@@ -43,7 +43,8 @@ class _ServedBoard:
             await until(self.stop, pause)
 
     async def _serve(self) -> None:
-        async with connected(self._route, self._place, again=self.tried.is_set()) as board:
+        link = self._route.open_shell(again=self.tried.is_set())
+        async with connected(self._route, self._place, link) as board:
             advice = await _advice_for(board)
             intake = BoardIntake(board, self._sampling, only_own=False)
             intake.server = self._server

@@ -19,6 +19,7 @@ from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError
 from gatord_py.launch.board.board import Board, connected
 from gatord_py.launch.board.intake import BoardIntake
+from gatord_py.launch.board.link import Link
 from gatord_py.launch.board.perf import perf_problem
 from gatord_py.launch.board.processes import execute, search_path
 from gatord_py.launch.board.routes import route_to
@@ -30,8 +31,10 @@ from gatord_py.wire.agent_frames import ANY_ENDING
 
 
 class BoardTarget(Target):
-    def __init__(self, options: BoardOptions) -> None:
+    def __init__(self, options: BoardOptions, link: Link | None = None) -> None:
+        """`link` is to its shell, if that has been opened already."""
         super().__init__()
+        self._link = link
         self.name, self._route, self._options = options.address, route_to(options.address), options
         self._put: dict[Path, str] = {}
         self._fetched: dict[str, Path] = {}
@@ -40,7 +43,7 @@ class BoardTarget(Target):
     def __enter__(self) -> "BoardTarget":
         with ExitStack() as stack:
             self.loop = stack.enter_context(LoopThread("board"))
-            self.board = stack.enter_context(self.loop.entered(connected(self._route, self._options.place)))
+            self.board = stack.enter_context(self.loop.entered(connected(self._route, self._options.place, self._link)))
             self._here = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gatord-py-")))
             self._folder = self._prepare_folder()
             self._cleanup.push(stack.pop_all())
