@@ -64,6 +64,12 @@ def test_the_readme_links_to_every_page():
     assert set(PAGES) - {linked for linked, _ in links_of(README)} == {README}
 
 
+def test_the_source_names_only_pages_that_exist():
+    sources = [path for ending in ("py", "h", "c", "cpp") for path in (ROOT / "gatord_py").rglob(f"*.{ending}")]
+    named = {name for path in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text())}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_each_command_in_the_docs_has_the_options_that_it_is_given():
     for page in PAGES:
         fenced = "".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL))
