@@ -18,9 +18,9 @@ from gatord_py.server.intake.socket_lookup import describe_process
 log = logging.getLogger("gatord_py")
 
 _MARK = "GATORD_PY_JOB"
-_GRACE_SECONDS = 5.0
-_POLL_SECONDS = 0.02
-_DAEMON_POLL_SECONDS = 0.25
+GRACE_SECONDS = 5.0
+POLL_SECONDS = 0.02
+DAEMON_POLL_SECONDS = 0.25
 FORKED_WITHOUT_EXEC = 0x40  # among the kernel's flags for a process
 
 
@@ -58,7 +58,7 @@ class ProcessTree:
         while processes := self.forked_with_armnn():
             log.info("the command left %s running; Ctrl-C stops recording", describe_process(processes[0].pid))
             while any(map(_is_alive, processes)):
-                await asyncio.sleep(_DAEMON_POLL_SECONDS)
+                await asyncio.sleep(DAEMON_POLL_SECONDS)
 
     async def wait(self, child: Child) -> None:
         """Give them a few seconds to end by themselves."""
@@ -132,7 +132,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 async def _survivors(processes: list[psutil.Process]) -> list[psutil.Process]:
     """Those that are still running after the period of grace."""
-    deadline = asyncio.get_running_loop().time() + _GRACE_SECONDS
+    deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
     while (processes := list(filter(_is_alive, processes))) and asyncio.get_running_loop().time() < deadline:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
     return processes

@@ -91,6 +91,12 @@ def test_agreement(other, tolerance, agree, error, top):
     assert (found.agree, found.largest_error, found.top_class_agrees) == (agree, pytest.approx(error), top)
 
 
+def test_landmarks_have_no_top_class():
+    landmarks, scores = outputs([12.0, 40.5, 33.0]), outputs([0.1, 0.7, 0.2])
+    assert agreement(landmarks * 2, landmarks * 2, Tolerance()).top_class_agrees is None
+    assert agreement(landmarks + scores, landmarks + scores, Tolerance()).top_class_agrees
+
+
 def test_a_quantised_output_is_compared_in_real_values_and_in_every_sample():
     quantised = outputs([-128, 72], [-28, -28], scale=0.005, zero_point=-128)
     found = agreement(outputs([0.0, 1.0], [0.5, 0.52]), quantised, Tolerance())

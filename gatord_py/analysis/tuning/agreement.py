@@ -47,6 +47,10 @@ class Output:
         return all(each.ndim and 1 < each.shape[-1] == each.size for each in self.samples)
 
     @property
+    def is_probabilities(self) -> bool:
+        return all(((each >= 0) & (each <= 1)).all() for each in self.samples)
+
+    @property
     def magnitude(self) -> float:
         return max(float(np.abs(each[np.isfinite(each)]).max(initial=0)) for each in self.samples)
 
@@ -102,7 +106,9 @@ def agreement(reference: Sequence[Output], other: Sequence[Output], tolerance: T
     pairs = list(zip(reference, other, strict=True))
     judged = [(_largest_error(ours, theirs), tolerance.of(ours, theirs), ours.name) for ours, theirs in pairs]
     error, limit, name = max(judged, key=lambda each: (each[0] > each[1], each[0]))
-    tops = [_top_class_agrees(ours, theirs) for ours, theirs in pairs if ours.is_scores]
+    # Beside other outputs, a row that is not of probabilities is more likely to be of boxes or landmarks.
+    scores = [pair for pair in pairs if pair[0].is_scores and (len(pairs) == 1 or pair[0].is_probabilities)]
+    tops = [_top_class_agrees(ours, theirs) for ours, theirs in scores]
     return Agreement(
         error <= limit, error if np.isfinite(error) else None, limit, name, samples, all(tops) if tops else None
     )

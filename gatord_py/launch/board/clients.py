@@ -4,7 +4,7 @@ import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import cast
 
@@ -169,11 +169,17 @@ async def listen_for_armnn(
 ) -> list[BoardListener]:
     """On Arm NN's socket, and with its usual name on the library's too."""
     sockets = {address: Manner.PACKETS} | ({UnixAddress(RING_SOCKET): Manner.RINGS} if address == UnixAddress() else {})
-    listeners: list[BoardListener] = []
+    return await listen_on_all_or_none(
+        (each.sockaddr, BoardListener(agent, manner, accepted, most_held)) for each, manner in sockets.items()
+    )
+
+
+async def listen_on_all_or_none(named: Iterable[tuple[bytes, BoardListener]]) -> list[BoardListener]:
+    listeners = []
     try:
-        for each, manner in sockets.items():
-            listeners.append(BoardListener(agent, manner, accepted, most_held))
-            await listeners[-1].listen(each.sockaddr)
+        for name, listener in named:
+            listeners.append(listener)
+            await listener.listen(name)
     except ListenError:
         for listener in listeners:
             listener.close()

@@ -9,7 +9,7 @@ from gatord_py import wire
 from gatord_py.address import ANNOTATION_SOCKETS, UnixAddress
 from gatord_py.errors import ListenError
 from gatord_py.launch.board.board import Board
-from gatord_py.launch.board.clients import BoardClient, BoardListener, listen_for_armnn
+from gatord_py.launch.board.clients import BoardClient, BoardListener, listen_for_armnn, listen_on_all_or_none
 from gatord_py.launch.board.family import as_stranger
 from gatord_py.launch.board.link import LinkLostError
 from gatord_py.launch.board.sampling import BoardSampler
@@ -70,18 +70,14 @@ class BoardIntake:
         await self.settle()
 
     async def _listen_for_annotations(self) -> list[BoardListener]:
-        """On both sockets, or on neither if another server has one."""
-        listeners: list[BoardListener] = []
+        listeners = (
+            BoardListener(self._agent, Manner.BYTES, each) for each in (self._accepted, self._accepted_process)
+        )
         try:
-            for name, accepted in zip(ANNOTATION_SOCKETS, (self._accepted, self._accepted_process), strict=True):
-                listeners.append(BoardListener(self._agent, Manner.BYTES, accepted))
-                await listeners[-1].listen(name)
+            return await listen_on_all_or_none(zip(ANNOTATION_SOCKETS, listeners, strict=True))
         except ListenError as error:
             log.warning("annotations are not recorded: %s", error)
-            for listener in listeners:
-                listener.close()
             return []
-        return listeners
 
     async def _collect(self) -> int:
         before = {client: client.received for client in self._clients}

@@ -10,13 +10,12 @@ from typing import Any
 
 from gatord_py.errors import UsageError
 from gatord_py.launch.board.agent import Agent, Channel
+from gatord_py.launch.process_tree import GRACE_SECONDS, POLL_SECONDS
 from gatord_py.launch.targets.target import Command
 from gatord_py.threads import SupervisedThread
 from gatord_py.wire import agent_frames as frames
 from gatord_py.wire.agent_frames import Kind, Scope, StartFlags
 
-GRACE_SECONDS = 5.0
-_POLL_SECONDS = 0.02
 _MOST_UNWRITTEN_BYTES = 1 << 20
 _INPUT_PIECE_BYTES = 64 << 10
 _USUAL_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -158,7 +157,7 @@ async def all_have_ended(agent: Agent, signal_meanwhile: int = 0) -> bool:
     while await signal_everything(agent, signal_meanwhile):
         if asyncio.get_running_loop().time() > deadline:
             return False
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
     return True
 
 

@@ -28,6 +28,7 @@ from gatord_py.launch.board.processes import (
 )
 from gatord_py.launch.lifetime import STOP_SIGNALS
 from gatord_py.launch.outcome import Outcome
+from gatord_py.launch.process_tree import DAEMON_POLL_SECONDS
 from gatord_py.launch.targets.target import Command, LaunchOptions
 from gatord_py.server import Server
 from gatord_py.wire.agent_frames import Scope, StartFlags
@@ -35,7 +36,6 @@ from gatord_py.wire.agent_frames import Scope, StartFlags
 log = logging.getLogger("gatord_py")
 
 _FROM_A_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)  # which gives them to a whole job
-_DAEMON_POLL_SECONDS = 0.25
 _RING_SIZE, _LARGER_RINGS, _RING_SHARE = "GATORD_PY_PRELOAD_RING_MB", (256, 128), 1 / 8
 FORWARDED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP)
 
@@ -157,7 +157,7 @@ class BoardRun:
             while not self.outcome.interrupted and (daemon := await family.forked_with_armnn(self._agent)):
                 log.info("the command left pid %d running; Ctrl-C stops recording", daemon)
                 while not self.outcome.interrupted and await family.is_running(self._agent, daemon):
-                    await asyncio.sleep(_DAEMON_POLL_SECONDS)
+                    await asyncio.sleep(DAEMON_POLL_SECONDS)
 
     async def _wait(self) -> None:
         try:

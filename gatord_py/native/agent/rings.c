@@ -12,6 +12,7 @@ struct ring {
     struct RingHeader* shared;
     size_t size;
     int memory;  // the channel's own descriptor is the doorbell
+    bool is_behind;  // the queue had no room for all of it
     uint32_t read, commands_given, commands_written;
     char held_commands[HELD_COMMAND_BYTES];
     struct {
@@ -142,6 +143,7 @@ void read_ring(struct channel* channel, bool is_last) {
         ring->lanes[i].state = state;
     }
     enum progress progress = copy_stream(channel, ring, is_last);
+    ring->is_behind = progress == NO_ROOM;
     // The first lane says that the process ended, so it goes last.
     for (size_t i = RING_LANES; i-- && progress == CAUGHT_UP;) {
         uint32_t when = LOAD(ring->shared->lanes[i].due);
@@ -168,10 +170,14 @@ void write_ring(struct channel* channel, const char* commands, size_t size) {
     read_again_soon();
 }
 
+// A process whose ring is full has nothing to ring the doorbell for, so a backlog is due as soon as there is room.
 int64_t rings_due(void) {
-    for (const struct channel* each = channels; each < channels + MOST_CHANNELS; ++each)
-        if (each->role == RING || each->role == RING_OFFER) return due;
-    return NEVER;
+    int64_t soonest = NEVER;
+    for (const struct channel* each = channels; each < channels + MOST_CHANNELS; ++each) {
+        if (each->role == RING && rings[each - channels].is_behind && has_room(each)) return 0;
+        if (each->role == RING || each->role == RING_OFFER) soonest = due;
+    }
+    return soonest;
 }
 
 void read_rings(void) {
