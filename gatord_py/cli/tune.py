@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from gatord_py.cli import files, model_options, options, runtime, target_options
-from gatord_py.errors import UsageError
+from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.text import printable
 
@@ -68,10 +68,13 @@ def tune(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a CI job's time limit, too, gets what is known
     with target_options.target_of(boards) as target, _progress(seconds) as say:
         model = BareModel(target, model_file, choices.feed.input, choices.feed.input_shape)
-        tuning = Search(model, chosen, say).run()
+        search = Search(model, chosen, say)
+        tuning = search.run()
     files.write_result(output, form, tuning_document(tuning), tuning.to_dict, title=f"Tuning {tuning.model}")
     if output:
         files.warn([headline(tuning)])
+    if search.link_lost:
+        return ExitStatus.BAD_INPUT
     return 128 + signal.SIGINT if tuning.interrupted else tuning.status
 
 

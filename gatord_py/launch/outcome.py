@@ -13,9 +13,9 @@ from gatord_py.wire.well_known import RUNTIME_CATEGORY
 _SHELL_SIGNAL_BASE = 128
 _OUT_OF_REACH = """\
 The preloaded library cannot reach an Arm NN that is linked statically, a release
-that it does not know, or a program that loses LD_PRELOAD, as under sudo or in a
-container. TFLite without Arm NN needs the library as a delegate: add
-load_delegate(PATH), with the path that `gatord-py preload` prints."""
+that it does not know, or a program that loses LD_PRELOAD, as under sudo, when
+set-uid, or in a container. TFLite without Arm NN needs the library as a delegate:
+add load_delegate(PATH), with the path that `gatord-py preload` prints."""
 
 
 @dataclass

@@ -10,6 +10,7 @@ import pytest
 from tests.board.stand_in import write
 from tests.execute_network.commands import execute_network
 from tests.launch.runner_support import scaling
+from tests.support import words
 
 
 @pytest.fixture
@@ -41,6 +42,14 @@ def test_tune_there(board_with_runner):
     assert (result["machine"], best["label"], best["runs"]) == ("openssh", "ExecuteNetwork CpuRef", 5)
     assert best["outputs"]["agree"] and best["peak_memory_bytes"] > 1e6 and best["first_result_ns"] > 0
     assert "LiteRT" in [each["what"] for each in result["left_out"]]
+
+
+def test_tune_prints_what_is_known_when_the_link_dies(board_with_runner):
+    tune = board_with_runner.daemon("tune", scaling("m.tflite", [2, 3]), "--on", "openssh")
+    tune.wait_for_log("round 1")
+    board_with_runner.cut_link()
+    assert tune.process.wait(60) == 2
+    assert "because the link to openssh was lost" in words(tune.out) and "ExecuteNetwork CpuRef" in tune.out
 
 
 def test_a_python_on_the_board_runs_a_model_with_an_awkward_name(board):

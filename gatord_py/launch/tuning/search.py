@@ -11,6 +11,7 @@ from gatord_py.analysis.tuning.race import Entry, Race
 from gatord_py.analysis.tuning.result import LayerGain, LeftOut, Tuning, candidate, ranked
 from gatord_py.errors import GatordError, NoDataError
 from gatord_py.frozen import frozen
+from gatord_py.launch.board.link import LinkLostError
 from gatord_py.launch.runners.bare_model import PROBE_SECONDS, BareModel
 from gatord_py.launch.runners.choice import check_settings, find_runner, nothing_runs, runner_names
 from gatord_py.launch.runners.cores import core_speeds
@@ -49,7 +50,7 @@ class Search:
         self._reference: str | None = None
         self._notes = [f"{model.guessed_size}."] if model.guessed_size else []
         self._tried: set[Settings] = set()
-        self._ran_out = False
+        self._ran_out = self.link_lost = False
         self._failures: dict[str, CannotRunError] = {}  # by runner
         probe_seconds = min(max(_PROBE_SHARE * options.seconds, _LEAST_PROBE_SECONDS), PROBE_SECONDS)
         model.probe_timeout = lambda: self._heats.timeout(probe_seconds)
@@ -61,6 +62,11 @@ class Search:
             layers = self._layers()
         except KeyboardInterrupt:
             interrupted = True
+        except LinkLostError as error:  # a candidate may have brought the board down
+            if not self._race.entries:
+                raise
+            self.link_lost = True
+            self._notes.append(f"It was given up early, because {str(error).rstrip('.')}.")
         return self._result(layers, interrupted)
 
     def _race_candidates(self) -> None:
