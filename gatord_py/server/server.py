@@ -42,8 +42,8 @@ from gatord_py.wire import Acknowledge, DeactivateTimeline
 log = logging.getLogger("gatord_py")
 
 T = TypeVar("T")
-_ALL_CHUNKS_BYTES = 8 << 20
-_SMALLEST_CHUNK_BYTES = 128 << 10
+_ALL_CHUNKS_BYTES = 4 << 20
+_SMALLEST_CHUNK_BYTES = 64 << 10
 _CATCHING_UP_SECONDS = 0.25
 
 

@@ -13,7 +13,7 @@ from gatord_py.server.subscribers import Subscribers
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.host import HostSource
 
-_UNTRIMMED_BYTES_A_STREAM = 128 << 10
+_UNTRIMMED_BYTES_A_STREAM = 32 << 10
 _MANY_STREAMS = 8
 _CROWD_BATCH_BYTES, _YIELDING_BATCH_BYTES = 1 << 20, 2 << 20
 
