@@ -70,7 +70,7 @@ class Stream:
     kernels_declined: bool = False  # the library was told not to time them
     unfinished: list[Unfinished] = field(default_factory=list)
     process_ended: bool = False
-    exit_status: int | None = None  # None unless the process ended by calling `exit`
+    exit_status: int | None = None  # None unless the process ended by calling `exit` or one of its kin
 
     loss: Loss = field(default_factory=Loss)
     untimed_inferences: int = 0  # counted by the client, but absent from its timeline

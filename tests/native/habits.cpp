@@ -207,6 +207,18 @@ const std::map<std::string, Habit> OTHERS{
              if (line.find("VmLck") == 0) say("locked over 60 MB", std::stol(line.substr(6)) > 60000);
          }
      }},
+    {"lock_memory_late", [] {
+         say("locking", mlockall(MCL_CURRENT | MCL_FUTURE));
+         say("result", chain->run(100));
+         std::ifstream status("/proc/self/status");
+         for (std::string line; getline(status, line);) {
+             if (line.find("RssShmem") == 0) say("over 8 MB shared", std::stol(line.substr(9)) > 8000);
+         }
+     }},
+    {"vfork_then_crash", [] {
+         if (vfork() == 0) _exit(0);
+         raise(SIGKILL);
+     }},
     {"limit_file_size", [] {}},
     {"daemon", [] {
          if (daemon(1, 1) != 0) abort();

@@ -34,6 +34,7 @@ HABITS = {
     "odd_name": 1,
     "thousands_of_layers": 1,
     "lock_memory": 1,
+    "lock_memory_late": 1,
     "exec": 1,
     "quick_exit": 1,
     "_Exit": 1,
@@ -59,6 +60,12 @@ def test_a_habit(harness, network, habits, habit, processes):
     assert_unchanged(harness, network, habits, *habit.split())
     assert_all_recorded(harness.model)
     assert len({stream.pid for stream in harness.model.streams}) == len(harness.model.streams) == processes
+
+
+@pytest.mark.parametrize(("habit", "status"), [("quick_exit", 3), ("_Exit", 4), ("vfork_then_crash", None)])
+def test_an_exit_that_runs_no_handler_is_told_from_a_death(harness, network, habits, habit, status):
+    assert_unchanged(harness, network, habits, habit)
+    assert [stream.exit_status for stream in harness.model.streams] == [status]
 
 
 @pytest.mark.parametrize("seed", "123")

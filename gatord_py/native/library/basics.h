@@ -49,12 +49,14 @@ struct KeepErrno {
 class Lock {
 public:
     Lock() : taken(take()) {}
+    explicit Lock(uint64_t patience) : taken(take_within(patience)) {}
     ~Lock() {
         if (taken) release();
     }
     explicit operator bool() const { return taken; }
 
     static bool take();
+    static bool take_within(uint64_t patience);
     static void release();
 
 private:

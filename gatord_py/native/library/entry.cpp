@@ -6,6 +6,7 @@
 //   measuring/   what the library measures itself: kernels, and the thread's use of a core
 //   tflite/      the nodes that TFLite runs
 //   stream/      the process's one stream, and the memory that carries it
+//   process_calls     exits and mlockall, which concern the ring too
 //   symbols, basics   names, tables, the clock and the lock
 #include <pthread.h>
 

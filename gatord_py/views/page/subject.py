@@ -111,7 +111,10 @@ def _layers(group: NetworkGroup, report: NetworkReport) -> list[dict[str, Any]]:
 def _facts(row: Row) -> list[tuple[str, str]]:
     """What the model says of a layer, and the figures that the table has no room for."""
     facts = described(row.facts) if row.facts else []
-    facts += [(column.heading[0].upper() + column.heading[1:], cell(column, row)) for column in _FURTHER_COLUMNS]
+    facts += [
+        (column.heading[0].upper() + column.heading[1:].replace("_", " "), cell(column, row))
+        for column in _FURTHER_COLUMNS
+    ]
     if row.name != row.label:
         facts.append(("Full name" if row.backend == XNNPACK else "Name in Arm NN", row.name))
     return sorted(((label, text) for label, text in facts if text), key=lambda fact: len(fact[1]) > _LONG_FACT)

@@ -151,7 +151,7 @@ def test_a_long_capture_opens_with_an_overview_that_points_to_its_worst_minute(p
         client.now = 10**12 + step * 10 * 10**9
         client.infer(loaded, [9_000_000 if step // 6 == 7 else 2_000_000])
     show(page, "report", saved("c", bytes(client)))
-    expect(page.locator("main section").first).to_contain_text("by the minute")
+    expect(page.locator("main section").nth(1)).to_contain_text("by the minute")  # just under the findings
     worst = page.locator("#overview .worst")
     assert tip_over(page, worst).startswith("7min to 8min\nInferences: 6, median 9.00 ms")
     worst.click()

@@ -5,7 +5,7 @@ constexpr size_t FULL_PACKET = 64 << 10;
 char* Packets::grow(size_t size) {
     if (used + size > capacity && !out_of_memory) {
         size_t wanted = 2 * (used + size) + 256;
-        char* larger = static_cast<char*>(realloc(bytes, wanted));
+        char* larger = borrowed ? nullptr : static_cast<char*>(realloc(bytes, wanted));
         out_of_memory = !larger;
         if (larger) bytes = larger, capacity = wanted;
     }

@@ -60,7 +60,11 @@ class Packets : public MessageWriter<Packets> {
 public:
     Packets() = default;
     Packets(const Packets&) = delete;
-    ~Packets() { free(bytes); }
+    // In the caller's memory, for where `malloc` is not safe.
+    Packets(char* space, size_t size) : bytes(space), capacity(size), borrowed(true) {}
+    ~Packets() {
+        if (!borrowed) free(bytes);
+    }
 
     const char* data() const { return bytes; }
     size_t size() const { return used; }
@@ -86,6 +90,7 @@ private:
 
     char* bytes = nullptr;
     size_t used = 0, capacity = 0;
+    bool borrowed = false;
     size_t last_packet = 0;  // where its header is
     bool in_messages = false, out_of_memory = false;
 };

@@ -30,6 +30,7 @@ void Lane::hold(const Packets& one_packet, RingDue due) {
 bool SharedRing::offer() {
     if (!block_count) block_count = wanted_blocks();
     attached = hand_over(memory, size(), doorbell);
+    if (attached) store(owner, getpid());
     if (memory && !lanes[0].shared) {
         for (int number = 0; number < RING_LANES; ++number) {
             lanes[number] = {&header().lanes[number], memory + RING_LANES_AT + number * RING_LANE_BYTES, 0};
@@ -42,6 +43,22 @@ bool SharedRing::offer() {
 void SharedRing::leave_to_parent() {
     if (memory) disown(memory, size());
     attached = false;
+}
+
+void SharedRing::protect_blocks(int protection) {
+    size_t page = sysconf(_SC_PAGESIZE), first = (RING_BLOCKS_AT + page - 1) / page * page;
+    mprotect(memory + first, size() - first, protection);
+}
+
+void SharedRing::hide_blocks() {
+    if (memory) protect_blocks(PROT_NONE);
+}
+
+void SharedRing::show_blocks() {
+    if (!memory) return;
+    munlock(memory, size());
+    protect_blocks(PROT_READ | PROT_WRITE);
+    if (attached) madvise(memory, RING_BLOCKS_AT, MADV_DONTNEED);  // shared memory keeps what it holds
 }
 
 size_t SharedRing::room() {

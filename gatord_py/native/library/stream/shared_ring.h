@@ -39,10 +39,15 @@ enum { COUNTERS_LANE, DROPS_LANE, ENDED_LANE, FIRST_INFERENCE_LANE };
 class SharedRing {
 public:
     bool attached = false;
+    int owner = 0;  // the pid that offered it
 
     bool offer();  // a new ring, to whoever listens
     void check_reader() { attached = attached && doorbell.is_held(); }
     void leave_to_parent();
+
+    // Around `mlockall`, which fills all memory that can be read. Lanes stay, since threads write them without the lock.
+    void hide_blocks();
+    void show_blocks();
 
     Lane& lane(int number) { return lanes[number]; }
 
@@ -56,6 +61,7 @@ public:
 
 private:
     RingHeader& header() { return *reinterpret_cast<RingHeader*>(memory); }
+    void protect_blocks(int protection);
     size_t size() const { return RING_BLOCKS_AT + capacity(); }
     uint16_t& block_at(uint32_t position) { return blocks[position / RING_BLOCK_BYTES % block_count]; }
     void choose_block();

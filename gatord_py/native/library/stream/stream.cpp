@@ -127,16 +127,7 @@ void after_fork_in_child() {
 }
 
 // So a program that is done can be told from one that died. It is registered first, and so runs last.
-void exiting(int status, void*) {
-    Lock lock;
-    if (!lock || !ring.attached) return;
-    char number[8];
-    snprintf(number, sizeof number, "%d", status & 0xFF);
-    Packets ending;
-    add_notice(ending, "exited status=", number);
-    add_notice(ending, "ended", "");
-    ring.lane(ENDED_LANE).hold(ending, RING_DUE_WHEN_ENDED);
-}
+void exiting(int status, void*) { announce_exit(status); }
 
 [[gnu::constructor]] void watch_forks_and_exit() {
     if (!on_exit || on_exit(exiting, nullptr)) __cxa_atexit([](void*) { exiting(0, nullptr); }, nullptr, nullptr);
@@ -144,6 +135,18 @@ void exiting(int status, void*) {
 }
 
 }  // namespace
+
+void announce_exit(int status) {
+    if (load(ring.owner) != getpid()) return;  // a child of `vfork` has its parent's memory
+    Lock lock(10 * MS);                        // the thread that has it may never run again
+    if (!lock || !ring.attached) return;
+    char number[8], space[256];
+    snprintf(number, sizeof number, "%d", status & 0xFF);
+    Packets ending(space, sizeof space);
+    add_notice(ending, "exited status=", number);
+    add_notice(ending, "ended", "");
+    ring.lane(ENDED_LANE).hold(ending, RING_DUE_WHEN_ENDED);
+}
 
 namespace locked {
 

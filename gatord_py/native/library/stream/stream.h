@@ -24,6 +24,8 @@ void keep(uint64_t key, const Packets& description);
 void forget(uint64_t key);
 uint64_t label(const char* text);  // the GUID of a label that is kept for good
 
+void announce_exit(int status);  // it is safe in a signal's handler
+
 // The rest is for callers that hold the lock.
 namespace locked {
 
