@@ -7,7 +7,7 @@ from pathlib import Path
 
 NAMES = (
     "peer", "serving", "commands", "offline", "capture", "preload", "kernels", "tflite", "builtin", "board", "host",
-    "findings", "gate", "tuning",
+    "findings", "incidents", "day", "gate", "tuning",
 )  # fmt: skip
 
 if sys.argv[1:2] and sys.argv[1] in NAMES:

@@ -45,8 +45,8 @@ def schemas(data):
 def shown(capture):
     from gatord_py.analysis.report.figures.backend_events import own_events
     from gatord_py.analysis.report.query import Query
+    from gatord_py.views.documents.report import report_document
     from gatord_py.views.page.html import report_page
-    from gatord_py.views.report import report_document
     from gatord_py.views.terminal import as_text
 
     as_text(report_document(capture.report(), Query()))

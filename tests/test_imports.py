@@ -31,7 +31,7 @@ FORBIDDEN = {
     "analysis": {"rich", "click", "server"},
 }
 # These show a stream packet by packet, so they may know the protocol and its reader.
-OF_THE_PROTOCOL = ("analysis/protocol/", "views/dump", "views/echo")
+OF_THE_PROTOCOL = ("analysis/protocol/", "views/dump", "views/serving/echo")
 
 
 def test_imports_point_one_way():

@@ -7,9 +7,10 @@ import click
 
 from gatord_py.capture.reading.sets import expanded
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import model_options
+from gatord_py.cli.option_groups.window import window_options
 from gatord_py.cli.several import show_checks
-from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, GatordError, NoDataError, UsageError
 
 if TYPE_CHECKING:
@@ -58,8 +59,8 @@ def check(
     if budgets == _DEFAULT_BUDGETS and not budgets.exists():
         raise UsageError(f"there is no {budgets} here; name a budget file with --budgets, or write one with --init")
     from gatord_py.analysis.gate.budget_file import read_budgets
+    from gatord_py.views.documents.verdicts import check_document, check_headline
     from gatord_py.views.junit import of_check
-    from gatord_py.views.verdicts import check_document, check_headline
 
     limits = read_budgets(budgets)
     files.check_free(output, force)

@@ -4,9 +4,10 @@ from pathlib import Path
 import click
 
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime, target_options
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import model_options, target_options
+from gatord_py.cli.option_groups.window import window_options
 from gatord_py.cli.preload import kernels_option, preload_option
-from gatord_py.cli.window import window_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.units import parse_duration
@@ -85,7 +86,7 @@ def compare(
     from gatord_py.analysis.tuning.agreement import Tolerance
     from gatord_py.cli.compare_sides import Compared, Recorded, Stored
     from gatord_py.cli.several import show_comparisons
-    from gatord_py.views import verdicts
+    from gatord_py.views.documents import verdicts
 
     form = form or files.format_of(output, _FORMS)
     files.check_free(output, force)

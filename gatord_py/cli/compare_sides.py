@@ -15,10 +15,11 @@ from gatord_py.analysis.tuning.agreement import Tolerance
 from gatord_py.api import Capture
 from gatord_py.capture.reading.sets import members
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options
+from gatord_py.cli import files
 from gatord_py.cli.each_board import board_tag, for_each
 from gatord_py.cli.jobs import files_of_sides, jobs_of, lines_of_set
-from gatord_py.cli.target_options import target_of
+from gatord_py.cli.option_groups import model_options
+from gatord_py.cli.option_groups.target_options import target_of
 from gatord_py.errors import GatordError, NoDataError, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions, Target

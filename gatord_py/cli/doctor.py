@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatord_py.cli import files, options, runtime, target_options
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import target_options
 from gatord_py.errors import ExitStatus
 
 if TYPE_CHECKING:

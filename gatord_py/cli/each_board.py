@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from gatord_py.capture.reading.sets import member_name
 from gatord_py.cli import files
-from gatord_py.cli.target_options import target_of
+from gatord_py.cli.option_groups.target_options import target_of
 from gatord_py.errors import GatordError
 from gatord_py.launch.targets.target import BoardOptions, Target
 

@@ -6,9 +6,10 @@ import click
 
 from gatord_py.capture.reading.sets import expanded
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import model_options
+from gatord_py.cli.option_groups.window import window_options
 from gatord_py.cli.several import write_trends
-from gatord_py.cli.window import window_options
 from gatord_py.errors import CaptureError, NoDataError, UsageError
 from gatord_py.extras import require
 

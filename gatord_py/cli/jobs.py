@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gatord_py.capture.reading.sets import member_name
-from gatord_py.cli.model_options import COLLECT, ModelChoices, backend_names, for_run, is_model, model_line
+from gatord_py.cli.option_groups.model_options import (
+    COLLECT,
+    ModelChoices,
+    backend_names,
+    for_run,
+    is_model,
+    model_line,
+)
 from gatord_py.errors import UsageError
 from gatord_py.launch.runners.request import Feed, ModelRequest
 from gatord_py.launch.runners.settings import Settings, option_name

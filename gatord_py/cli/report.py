@@ -7,9 +7,10 @@ import click
 from gatord_py.analysis.report.query import Query
 from gatord_py.capture.reading.sets import expanded
 from gatord_py.capture.reading.window import Window
-from gatord_py.cli import files, model_options, options, runtime, table_options
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import model_options, table_options
+from gatord_py.cli.option_groups.window import window_options
 from gatord_py.cli.several import report_several
-from gatord_py.cli.window import window_options
 from gatord_py.errors import NoDataError, UsageError
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def _list_incidents(captures: tuple[Path, ...], window: Window, form: str, outpu
     from gatord_py.analysis.report.incidents.recorded import incidents_in
     from gatord_py.capture.reading.reader import read
     from gatord_py.views.document import Document, Paragraph
-    from gatord_py.views.incidents import incident_list
+    from gatord_py.views.documents.incidents import incident_list
 
     if captures[1:] or form == "csv":
         raise UsageError("--incidents goes with one capture, and has no CSV form")
@@ -95,8 +96,8 @@ def show_report(
     from gatord_py.analysis.report.application.spans import has_annotations
     from gatord_py.analysis.report.build import build_report
     from gatord_py.analysis.report.explanations import why_no_inferences
-    from gatord_py.views.report import report_document
-    from gatord_py.views.report_table import write_csv
+    from gatord_py.views.documents.report import report_document
+    from gatord_py.views.documents.report_table import write_csv
 
     if form == "csv":
         query = replace(query, top=query.top or 0, fold_constants=False)

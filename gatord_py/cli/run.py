@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from gatord_py.analysis.report.query import Query
-from gatord_py.cli import files, host_options, model_options, options, runtime, table_options, target_options
+from gatord_py.cli import files, options, runtime
 from gatord_py.cli.each_board import board_tag
 from gatord_py.cli.jobs import commands_of_set, job_of
+from gatord_py.cli.option_groups import host_options, model_options, table_options, target_options
 from gatord_py.cli.preload import kernels_option, preload_option
 from gatord_py.cli.report import show_report
 from gatord_py.errors import ExitStatus, NoDataError

@@ -9,16 +9,17 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.several import summary_lines
 from gatord_py.capture.reading.sets import members
 from gatord_py.capture.writing.folder import delete_capture, fresh_path
-from gatord_py.cli import files, model_options
+from gatord_py.cli import files
 from gatord_py.cli.each_board import board_tag, for_each
 from gatord_py.cli.jobs import job_of
+from gatord_py.cli.option_groups import model_options
 from gatord_py.errors import ExitStatus, NoDataError, UsageError
 from gatord_py.frozen import frozen
 from gatord_py.launch.experiment import Experiment, Side
 from gatord_py.launch.outcome import holds_nothing, why_no_report
 from gatord_py.launch.targets.target import BoardOptions, Command, LaunchOptions, Target
 from gatord_py.views.document import Paragraph
-from gatord_py.views.several import reports_document, summary_document
+from gatord_py.views.documents.several import reports_document, summary_document
 
 PAGE_NAME = "index.html"
 

@@ -14,7 +14,8 @@ import click
 
 from gatord_py.address import ARMNN_SOCKET, Address, TcpAddress, UnixAddress
 from gatord_py.analysis.report.query import Query
-from gatord_py.cli import host_options, model_options, options, runtime, table_options, target_options
+from gatord_py.cli import options, runtime
+from gatord_py.cli.option_groups import host_options, model_options, table_options, target_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.frozen import frozen
 
@@ -216,13 +217,13 @@ async def _serve(
 
     from gatord_py.launch.lifetime import on_signals, unless_set, until
     from gatord_py.launch.model_serving import joining_models
-    from gatord_py.views.departures import report_departures
-    from gatord_py.views.monitor import Monitor
+    from gatord_py.views.serving.departures import report_departures
+    from gatord_py.views.serving.monitor import Monitor
 
     stop = asyncio.Event()
     report_departures(server, display.query, display.log_format == "json")
     if display.echo:
-        from gatord_py.views.echo import Echo
+        from gatord_py.views.serving.echo import Echo
 
         Echo(server)
     async with AsyncExitStack() as stack:
@@ -250,7 +251,7 @@ async def _serve(
         if not await unless_set(stop, stack.enter_async_context(boards)):
             return
         if sys.stdout.isatty() and display.log_format == "text" and not display.echo:
-            from gatord_py.views.live import live_table
+            from gatord_py.views.serving.live import live_table
 
             await stack.enter_async_context(live_table(server))
         await until(stop, display.max_duration)

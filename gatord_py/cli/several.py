@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def report_several(paths: Sequence[Path], window: Window, query: Query, form: str, output: Path | None) -> None:
     from gatord_py.analysis.report.build import SCHEMA, build_report
     from gatord_py.analysis.report.tables.several import summary_lines
-    from gatord_py.views.several import reports_document, summary_document, write_summary_csv
+    from gatord_py.views.documents.several import reports_document, summary_document, write_summary_csv
 
     if form == "html":
         files.check_page_output(output)
@@ -62,8 +62,8 @@ def report_several(paths: Sequence[Path], window: Window, query: Query, form: st
 
 
 def show_checks(checks: "VerdictSet[Check]", form: str, output: Path | None, junit: Path | None) -> ExitStatus:
+    from gatord_py.views.documents.verdict_sets import checks_document
     from gatord_py.views.junit import of_checks
-    from gatord_py.views.verdict_sets import checks_document
 
     if junit:
         files.write_text(junit, of_checks(checks))
@@ -73,8 +73,8 @@ def show_checks(checks: "VerdictSet[Check]", form: str, output: Path | None, jun
 def show_comparisons(
     comparisons: "VerdictSet[Comparison]", form: str, output: Path | None, junit: Path | None
 ) -> ExitStatus:
+    from gatord_py.views.documents.verdict_sets import comparisons_document
     from gatord_py.views.junit import of_comparisons
-    from gatord_py.views.verdict_sets import comparisons_document
 
     if junit:
         files.write_text(junit, of_comparisons(comparisons))
@@ -95,7 +95,7 @@ def _show(verdicts: "VerdictSet[Any]", document: "Document", form: str, output: 
 def write_trends(captures: Mapping[str, "Capture"], form: str, path: Path, tags: Sequence[str]) -> None:
     from gatord_py.analysis.report.build import build_report
     from gatord_py.analysis.report.tables.several import followed_figures
-    from gatord_py.views.several import TREND_FORMS
+    from gatord_py.views.documents.several import TREND_FORMS
 
     reports = {
         name: build_report(capture.streams, capture.manifest, Query(), per_stream=False)

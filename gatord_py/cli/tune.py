@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from gatord_py.cli import files, model_options, options, runtime, target_options
+from gatord_py.cli import files, options, runtime
+from gatord_py.cli.option_groups import model_options, target_options
 from gatord_py.errors import ExitStatus, UsageError
 from gatord_py.launch.targets.target import BoardOptions, LaunchOptions
 from gatord_py.text import printable
@@ -53,8 +54,8 @@ def tune(
     from gatord_py.analysis.tuning.agreement import Tolerance
     from gatord_py.launch.runners.bare_model import BareModel
     from gatord_py.launch.tuning.search import Search, TuningOptions
+    from gatord_py.views.documents.tuning import headline, tuning_document
     from gatord_py.views.logs import start_logging
-    from gatord_py.views.tuning import headline, tuning_document
 
     start_logging("brief", logging.WARNING)
     form = form or files.format_of(output, _FORMS)

@@ -24,8 +24,8 @@ from gatord_py.launch.process_tree import ProcessTree
 from gatord_py.model import EVERYTHING, Model
 from gatord_py.server import Server
 from gatord_py.server.commands.counter_choice import patterns_of
+from gatord_py.views.documents.verdicts import check_document, comparison_document
 from gatord_py.views.terminal import as_text
-from gatord_py.views.verdicts import check_document, comparison_document
 from gatord_py.wire import Command
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from gatord_py.analysis.gate.budgets import Check
 from gatord_py.analysis.gate.comparison import CANNOT_TELL, SLOWER, Comparison
 from gatord_py.analysis.gate.sets import Verdict, VerdictSet
 from gatord_py.text import printable
-from gatord_py.views.verdicts import change_cells
+from gatord_py.views.documents.verdicts import change_cells
 
 Case = tuple[str, str, str | None, str]  # group, name, outcome (None for a pass), message
 

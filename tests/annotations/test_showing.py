@@ -11,8 +11,8 @@ from gatord_py.analysis.gate.compare import Criteria, compare
 from gatord_py.api import Capture
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import Model
+from gatord_py.views.documents.verdicts import headline
 from gatord_py.views.export import chrome, perfetto
-from gatord_py.views.verdicts import headline
 from tests.annotations.support import MS, annotated_run, message, opening, read, span
 from tests.host_support import THREAD, Run
 from tests.support import cli, words

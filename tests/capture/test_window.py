@@ -14,7 +14,7 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.segment_file import StoredSegment
 from gatord_py.errors import UsageError
 from gatord_py.model import Retention
-from gatord_py.views.overview import view
+from gatord_py.views.documents.overview import view
 from gatord_py.views.terminal import as_text
 from tests import synthetic
 from tests.capture.recording import command, delete_raw, figures, recording

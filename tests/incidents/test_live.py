@@ -18,8 +18,8 @@ from tests.support import EXAMPLES, cli, need
 
 AT_WORK = 7 * SECOND
 WITH_SHORT_MINUTES = """
-import runpy, gatord_py.views.monitor
-gatord_py.views.monitor.MINUTE_SECONDS = 1.5
+import runpy, gatord_py.views.serving.monitor
+gatord_py.views.serving.monitor.MINUTE_SECONDS = 1.5
 runpy.run_module("gatord_py", run_name="__main__")
 """
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gatord_py.model import Loss
-from gatord_py.views.overview import view
+from gatord_py.views.documents.overview import view
 from gatord_py.views.terminal import as_text
 from tests.incidents.support import MIDNIGHT, MS, SECOND, Night, bad_night, steady, told
 from tests.support import words

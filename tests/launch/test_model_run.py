@@ -6,7 +6,7 @@ import pytest
 
 import gatord_py
 from gatord_py.cli.jobs import jobs_of
-from gatord_py.cli.model_options import ModelChoices
+from gatord_py.cli.option_groups.model_options import ModelChoices
 from gatord_py.cli.run import run
 from gatord_py.launch.job import Job
 from gatord_py.launch.targets.local import ThisMachine

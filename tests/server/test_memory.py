@@ -10,8 +10,8 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.capture.format.manifest import Manifest
 from gatord_py.model import LIVE
 from gatord_py.server import Server
-from gatord_py.views.departures import report_departures
 from gatord_py.views.page.live import LivePage
+from gatord_py.views.serving.departures import report_departures
 from tests import synthetic
 from tests.support import connect, recorded, socket_name
 

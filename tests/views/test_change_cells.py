@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gatord_py.views.verdicts import change_cells
+from gatord_py.views.documents.verdicts import change_cells
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from gatord_py.errors import CaptureError
 from gatord_py.model import Network, Stream
 from gatord_py.model.spans import SpanName, Spans
 from gatord_py.model.tables import Table
-from gatord_py.sources.armnn.stages import is_pipeline, restore_outer_stages
+from gatord_py.sources.armnn.inferences.stages import is_pipeline, restore_outer_stages
 
 # `execution` is a row of the network's executions, and `offset` is the time from that execution's start.
 _KERNEL_COLUMNS = ("execution", "name", "offset", "duration")

@@ -10,8 +10,8 @@ import numpy as np
 from gatord_py import limits
 from gatord_py.model.tables import EMPTY, NONE, Ints, pick
 from gatord_py.sources.armnn.batch import column
-from gatord_py.sources.armnn.completed import Columns
-from gatord_py.sources.armnn.labels import NOTICE
+from gatord_py.sources.armnn.graph.labels import NOTICE
+from gatord_py.sources.armnn.inferences.completed import Columns
 from gatord_py.sources.armnn.subgraphs.progress import RunningNodes
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.text import printable

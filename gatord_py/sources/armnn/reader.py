@@ -11,12 +11,12 @@ from gatord_py.model import Machine, Model, Stream, StreamInfo
 from gatord_py.model.network import UNATTRIBUTED_SLOT
 from gatord_py.sources.armnn.counters import CounterReader
 from gatord_py.sources.armnn.guid_sequence import GuidSequence
+from gatord_py.sources.armnn.inferences.stages import Stages, is_pipeline
+from gatord_py.sources.armnn.inferences.steady_state import SteadyState
+from gatord_py.sources.armnn.inferences.unfinished import unfinished_inferences
 from gatord_py.sources.armnn.loss import assess_loss
 from gatord_py.sources.armnn.processes import Processes, Read
-from gatord_py.sources.armnn.stages import Stages, is_pipeline
-from gatord_py.sources.armnn.steady_state import SteadyState
 from gatord_py.sources.armnn.timeline import Timeline
-from gatord_py.sources.armnn.unfinished import unfinished_inferences
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.wire.legacy import is_old
 from gatord_py.wire.well_known import INFERENCES_RUN

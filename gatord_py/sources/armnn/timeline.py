@@ -9,16 +9,16 @@ from gatord_py.model.entities import WALL_CLOCK_NS
 from gatord_py.model.retention import Retention
 from gatord_py.model.stream import Stream
 from gatord_py.model.tables import EMPTY, NONE, Index, Ints, Mask, pick
-from gatord_py.sources.armnn.activities import assemble
 from gatord_py.sources.armnn.batch import Batch, Events, Links, Marks
-from gatord_py.sources.armnn.completed import Completed
+from gatord_py.sources.armnn.graph.labels import Labels
+from gatord_py.sources.armnn.graph.old_graph import OLD_COSTS, OldGraph
+from gatord_py.sources.armnn.graph.structure import Structure
 from gatord_py.sources.armnn.guid_sequence import GuidSequence, Progress
-from gatord_py.sources.armnn.inference_tracker import InferenceTracker
-from gatord_py.sources.armnn.labels import Labels
+from gatord_py.sources.armnn.inferences.activities import assemble
+from gatord_py.sources.armnn.inferences.completed import Completed
+from gatord_py.sources.armnn.inferences.inference_tracker import InferenceTracker
+from gatord_py.sources.armnn.inferences.patterns import Repeated
 from gatord_py.sources.armnn.notices import Notices
-from gatord_py.sources.armnn.old_graph import OLD_COSTS, OldGraph
-from gatord_py.sources.armnn.patterns import Repeated
-from gatord_py.sources.armnn.structure import Structure
 from gatord_py.sources.armnn.wrapping_clock import WrappingClock
 from gatord_py.wire import LinkKind, TimelineMessages
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gatord_py.analysis.report.tables.flat_tables import Coded, Slice
-from gatord_py.views.report_table import spreadsheet_text
+from gatord_py.views.documents.report_table import spreadsheet_text
 
 
 def write_csv(path: Path, slices: Iterable[Slice], dtypes: dict[str, Any]) -> None:

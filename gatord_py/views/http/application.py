@@ -23,12 +23,12 @@ from gatord_py.server import Server
 from gatord_py.server.intake.listeners import Listener
 from gatord_py.views.http.connections import HttpConnections
 from gatord_py.views.http.disk import DiskReader, Question
-from gatord_py.views.metrics import registry_for
-from gatord_py.views.monitor import Monitor
 from gatord_py.views.page import html as page
 from gatord_py.views.page.capture import LIVE_EXECUTIONS, CaptureView
 from gatord_py.views.page.live import LivePage
 from gatord_py.views.page.stretch import Stretch
+from gatord_py.views.serving.metrics import registry_for
+from gatord_py.views.serving.monitor import Monitor
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 

@@ -21,14 +21,14 @@ from gatord_py.capture.reading.window_times import format_unix
 from gatord_py.model import Stream
 from gatord_py.text import plural
 from gatord_py.units import format_number
-from gatord_py.views import overview
-from gatord_py.views.application import span_table, thread_table
-from gatord_py.views.machine import machine_lines
+from gatord_py.views.documents import overview
+from gatord_py.views.documents.application import span_table, thread_table
+from gatord_py.views.documents.machine import machine_lines
+from gatord_py.views.documents.pipeline import pipeline_tables
+from gatord_py.views.documents.report import counter_table, first_few
 from gatord_py.views.page.incidents import incident_views
 from gatord_py.views.page.subject import keys_of, parts_of, subject_view
 from gatord_py.views.page.tables import blocks_of
-from gatord_py.views.pipeline import pipeline_tables
-from gatord_py.views.report import counter_table, first_few
 
 EXECUTIONS = 60_000  # in the inferences that a saved page shows with their layers
 LIVE_EXECUTIONS = 15_000

@@ -7,9 +7,9 @@ from typing import Any
 from gatord_py.analysis.gate.comparison import Change, Comparison, NetworkChange
 from gatord_py.analysis.report.query import Query
 from gatord_py.api import Capture
+from gatord_py.views.documents.verdicts import comparison_document, worst_first
 from gatord_py.views.page.capture import EXECUTIONS, CaptureView
 from gatord_py.views.page.tables import blocks_of
-from gatord_py.views.verdicts import comparison_document, worst_first
 
 _LEADING = ("", "change", "verdict")  # on a phone, only these columns are in sight
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatord_py.analysis.report.incidents.incident import Incident
-from gatord_py.views.incidents import sentence, window_options
+from gatord_py.views.documents.incidents import sentence, window_options
 
 
 def incident_views(incidents: Sequence[Incident], unix_zero: int | None = None) -> list[dict[str, Any]]:

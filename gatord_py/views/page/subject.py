@@ -15,10 +15,10 @@ from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.naming.layer_names import XNNPACK
 from gatord_py.text import shortened
 from gatord_py.views.document import Document, Table
-from gatord_py.views.model_facts import described
+from gatord_py.views.documents.model_facts import described
+from gatord_py.views.documents.report import heading, summary_lines
+from gatord_py.views.documents.report_table import cell, compact
 from gatord_py.views.page.tables import blocks_of, rows_table
-from gatord_py.views.report import heading, summary_lines
-from gatord_py.views.report_table import cell, compact
 
 _MOST_PARTS = 10  # kernels or functions, under one layer
 _FURTHER_COLUMNS = [column for column in COLUMNS.values() if column.shown == "asked" and not column.is_fact]

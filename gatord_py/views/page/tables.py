@@ -9,7 +9,7 @@ from gatord_py.analysis.report.tables.layer_table import arranged
 from gatord_py.analysis.report.tables.rows import Row
 from gatord_py.text import plural
 from gatord_py.views.document import Document, Table
-from gatord_py.views.report_table import cell, footnotes, row_name, without_uniform
+from gatord_py.views.documents.report_table import cell, footnotes, row_name, without_uniform
 
 _LEADING = [COLUMNS["share"], COLUMNS["median"]]  # on a phone, only these are in sight beside the name
 _ORDER = {"key": "order", "title": "order", "help": "Its place in execution order", "ascending": True}

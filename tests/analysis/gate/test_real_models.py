@@ -3,7 +3,7 @@
 import pytest
 
 import gatord_py
-from gatord_py.views.verdicts import comparison_document, headline
+from gatord_py.views.documents.verdicts import comparison_document, headline
 from tests.support import DATA
 
 KWS = [

@@ -12,8 +12,8 @@ from gatord_py.analysis.report.frames.cycles import frames_of
 from gatord_py.analysis.report.query import Query
 from gatord_py.model.facts import SourceModel
 from gatord_py.model.spans import SpanName, Spans
-from gatord_py.views.report import report_document
-from gatord_py.views.report_table import write_csv
+from gatord_py.views.documents.report import report_document
+from gatord_py.views.documents.report_table import write_csv
 from gatord_py.views.terminal import as_text
 from tests.analysis.report.support import Program
 from tests.support import DATA

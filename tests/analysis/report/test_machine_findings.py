@@ -6,7 +6,7 @@ from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.machine.summary import disturbance, peak_memory, time_to_first_result
 from gatord_py.analysis.report.query import Query
 from gatord_py.model import Loss, series
-from gatord_py.views.machine import machine_lines
+from gatord_py.views.documents.machine import machine_lines
 from tests.host_support import BOOT, MS, START, THREAD, Run
 from tests.support import opened, recorded
 

@@ -11,8 +11,8 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.analysis.report.tables.columns import COLUMNS, FIGURES
 from gatord_py.errors import UsageError
 from gatord_py.model.facts import LayerFacts, SourceModel
-from gatord_py.views.report import report_document
-from gatord_py.views.report_table import write_csv
+from gatord_py.views.documents.report import report_document
+from gatord_py.views.documents.report_table import write_csv
 from gatord_py.views.terminal import as_text
 from tests.analysis.report.support import ran
 from tests.support import DATA, ROOT, expected, opened, recorded, words

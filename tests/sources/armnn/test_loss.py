@@ -7,7 +7,7 @@ import pytest
 import gatord_py
 from gatord_py import limits, wire
 from gatord_py.analysis.report.explanations import loss_statement, notes
-from gatord_py.sources.armnn import labels
+from gatord_py.sources.armnn.graph import labels
 from tests import synthetic
 from tests.sources.armnn.support import decoded, timeline_packets, without
 from tests.support import DATA, opened, recorded, saved

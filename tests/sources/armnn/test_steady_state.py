@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatord_py import wire
-from gatord_py.sources.armnn import steady_state
+from gatord_py.sources.armnn.inferences import steady_state
 from tests import synthetic
 from tests.sources.armnn.support import decoded, share_joined, timeline_packets
 from tests.support import recorded

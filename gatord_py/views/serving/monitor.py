@@ -18,7 +18,7 @@ from gatord_py.beat import BEAT_SECONDS, GATHERING_SECONDS
 from gatord_py.model import Stream
 from gatord_py.server import Server
 from gatord_py.text import printable
-from gatord_py.views.incidents import sentence, window_options
+from gatord_py.views.documents.incidents import sentence, window_options
 
 if TYPE_CHECKING:
     from gatord_py.analysis.monitor.minute_budgets import MinuteBudgets

@@ -11,12 +11,12 @@ from gatord_py.model.retention import Retention
 from gatord_py.model.stream import Stream
 from gatord_py.model.tables import EMPTY, NONE, Ints
 from gatord_py.sources.armnn.batch import Links, Marks
-from gatord_py.sources.armnn.entities import Entities
+from gatord_py.sources.armnn.graph.entities import Entities
+from gatord_py.sources.armnn.graph.labels import Labels
+from gatord_py.sources.armnn.graph.resend import Resend
+from gatord_py.sources.armnn.graph.workloads import DeclaredLayer, Workloads
 from gatord_py.sources.armnn.guid_sequence import GuidSequence
-from gatord_py.sources.armnn.labels import Labels
-from gatord_py.sources.armnn.resend import Resend
 from gatord_py.sources.armnn.subgraphs.reader import PIECE, VARYING, SubgraphReader
-from gatord_py.sources.armnn.workloads import DeclaredLayer, Workloads
 from gatord_py.wire import LinkKind
 from gatord_py.wire.well_known import START
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gatord_py.model.tables import NONE
+from gatord_py.sources.armnn.graph.workloads import DeclaredLayer
 from gatord_py.sources.armnn.guid_ranges import GuidRanges
-from gatord_py.sources.armnn.workloads import DeclaredLayer
 
 # Fewer GUIDs than a lost packet of a resend carries, and more than idle inferences skip.
 _LOST_PACKET = 32

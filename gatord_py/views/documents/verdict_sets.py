@@ -9,7 +9,7 @@ from gatord_py.analysis.gate.sets import Verdict, VerdictSet
 from gatord_py.errors import ExitStatus
 from gatord_py.text import plural
 from gatord_py.views.document import Document, Paragraph, Table, Tone, under_heading
-from gatord_py.views.verdicts import change_cells, check_document, comparison_document, worst_first
+from gatord_py.views.documents.verdicts import change_cells, check_document, comparison_document, worst_first
 
 _TONES: dict[ExitStatus, Tone] = {
     ExitStatus.OK: "good",

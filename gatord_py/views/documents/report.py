@@ -12,13 +12,13 @@ from gatord_py.analysis.report.query import Query
 from gatord_py.model.facts import shape_text
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration, format_number
-from gatord_py.views import overview
-from gatord_py.views.application import application_tables
 from gatord_py.views.document import Document, Paragraph, Table
-from gatord_py.views.incidents import incident_list
-from gatord_py.views.machine import machine_lines
-from gatord_py.views.pipeline import pipeline_tables
-from gatord_py.views.report_table import compact, layer_table
+from gatord_py.views.documents import overview
+from gatord_py.views.documents.application import application_tables
+from gatord_py.views.documents.incidents import incident_list
+from gatord_py.views.documents.machine import machine_lines
+from gatord_py.views.documents.pipeline import pipeline_tables
+from gatord_py.views.documents.report_table import compact, layer_table
 
 _MOST_REMARKS = 10
 _MOST_NETWORKS = 20

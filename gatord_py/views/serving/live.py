@@ -16,7 +16,7 @@ from gatord_py.text import shortened
 from gatord_py.units import format_number
 from gatord_py.views import terminal
 from gatord_py.views.document import Document, Paragraph, Table
-from gatord_py.views.report_table import compact
+from gatord_py.views.documents.report_table import compact
 
 _REFRESH_SECONDS = 1.0
 

@@ -7,7 +7,7 @@ import numpy as np
 from gatord_py import limits
 from gatord_py.model.tables import NONE, Index, Ints, Mask
 from gatord_py.sources.armnn.batch import Links, Marks
-from gatord_py.sources.armnn.labels import Labels
+from gatord_py.sources.armnn.graph.labels import Labels
 from gatord_py.wire import LinkKind
 from gatord_py.wire.well_known import END, START
 

@@ -13,8 +13,8 @@ from gatord_py.model.spans import SpanName
 from gatord_py.model.tables import NONE, Ints, Mask, distinct, pick
 from gatord_py.naming.gpu_layers import GPU_BACKEND, serves_gpu
 from gatord_py.sources.armnn.batch import column
-from gatord_py.sources.armnn.completed import Columns
-from gatord_py.sources.armnn.labels import Labels
+from gatord_py.sources.armnn.graph.labels import Labels
+from gatord_py.sources.armnn.inferences.completed import Columns
 from gatord_py.wire import Measurements
 from gatord_py.wire.fields import Records
 from gatord_py.wire.measurements import CORES, COUNTS, PartKind

@@ -12,12 +12,12 @@ import numpy as np
 
 from gatord_py.model.tables import Ints
 from gatord_py.sources.armnn.batch import column
-from gatord_py.sources.armnn.completed import Completed, merged
+from gatord_py.sources.armnn.graph.structure import Description
+from gatord_py.sources.armnn.graph.workloads import KEPT_PER_LAYER
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
-from gatord_py.sources.armnn.patterns import Matches, Pattern, Repeated, pattern_of
-from gatord_py.sources.armnn.structure import Description
+from gatord_py.sources.armnn.inferences.completed import Completed, merged
+from gatord_py.sources.armnn.inferences.patterns import Matches, Pattern, Repeated, pattern_of
 from gatord_py.sources.armnn.timeline import Timeline
-from gatord_py.sources.armnn.workloads import KEPT_PER_LAYER
 from gatord_py.wire import LITTLE, TimelineMessages
 from gatord_py.wire.fields import WORD, Buffer, gather
 from gatord_py.wire.well_known import END

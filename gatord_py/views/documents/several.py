@@ -12,8 +12,8 @@ from gatord_py.analysis.report.tables.several import Line
 from gatord_py.text import printable, shortened
 from gatord_py.units import format_duration
 from gatord_py.views.document import Document, Paragraph, Table, under_heading
-from gatord_py.views.report import report_document
-from gatord_py.views.report_table import spreadsheet_text
+from gatord_py.views.documents.report import report_document
+from gatord_py.views.documents.report_table import spreadsheet_text
 
 _LONGEST_BENCHER_NAME = 1024
 

@@ -6,8 +6,8 @@ from gatord_py.analysis.gate.comparison import CANNOT_TELL, FASTER
 from gatord_py.analysis.tuning.result import Candidate, LayerGain, Tuning
 from gatord_py.text import plural
 from gatord_py.units import format_duration, format_size
-from gatord_py.views.agreement import agreement_words
 from gatord_py.views.document import Document, Paragraph, Table, Tone
+from gatord_py.views.documents.agreement import agreement_words
 
 _SHOWN_LAYERS = 5
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gatord_py.model.tables import Ints
-from gatord_py.sources.armnn.structure import Description
+from gatord_py.sources.armnn.graph.structure import Description
 
 Columns = dict[str, Ints]
 

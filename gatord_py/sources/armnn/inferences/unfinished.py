@@ -6,8 +6,8 @@ import numpy as np
 
 from gatord_py.model.ending import Unfinished
 from gatord_py.model.tables import NONE
-from gatord_py.sources.armnn.activities import Activities
-from gatord_py.sources.armnn.structure import Structure
+from gatord_py.sources.armnn.graph.structure import Structure
+from gatord_py.sources.armnn.inferences.activities import Activities
 from gatord_py.sources.armnn.subgraphs.progress import RunningNodes
 
 _MOST = 16

@@ -11,7 +11,7 @@ from gatord_py.model import Stream
 from gatord_py.server import Connection, Disconnected, Server
 from gatord_py.views import terminal
 from gatord_py.views.document import Paragraph
-from gatord_py.views.report import report_document
+from gatord_py.views.documents.report import report_document
 
 log = logging.getLogger("gatord_py")
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from gatord_py.model.tables import EMPTY, NONE, Index, Ints, distinct, pick
 from gatord_py.sources.armnn.batch import Batch, Events, Links
+from gatord_py.sources.armnn.graph.labels import Labels
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
-from gatord_py.sources.armnn.labels import Labels
 from gatord_py.wire import LinkKind
 from gatord_py.wire.well_known import END, START
 

@@ -24,14 +24,14 @@ from itertools import pairwise
 import numpy as np
 
 from gatord_py.model.tables import NONE, Index, Ints, Mask, distinct, pick
-from gatord_py.sources.armnn.activities import Activities
-from gatord_py.sources.armnn.completed import Completed
+from gatord_py.sources.armnn.graph.labels import Labels
+from gatord_py.sources.armnn.graph.structure import Description, Structure
 from gatord_py.sources.armnn.guid_sequence import GuidCosts, GuidSequence
-from gatord_py.sources.armnn.labels import Labels
-from gatord_py.sources.armnn.measurements import MeasurementJoin
+from gatord_py.sources.armnn.inferences.activities import Activities
+from gatord_py.sources.armnn.inferences.completed import Completed
+from gatord_py.sources.armnn.inferences.measurements import MeasurementJoin
+from gatord_py.sources.armnn.inferences.stages import add_frames
 from gatord_py.sources.armnn.notices import Notices
-from gatord_py.sources.armnn.stages import add_frames
-from gatord_py.sources.armnn.structure import Description, Structure
 
 # How many GUIDs an inference waits for a description, or for other threads to fill the holes in it.
 _PATIENCE = 16_384

@@ -12,9 +12,9 @@ from gatord_py.model.entities import WALL_CLOCK_NS
 from gatord_py.model.stream import MessageCounts
 from gatord_py.model.tables import NONE, Ints, Mask
 from gatord_py.sources.armnn.batch import Batch, column
-from gatord_py.sources.armnn.completed import Completed
+from gatord_py.sources.armnn.graph.labels import NOTICE, Labels
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
-from gatord_py.sources.armnn.labels import NOTICE, Labels
+from gatord_py.sources.armnn.inferences.completed import Completed
 from gatord_py.wire import LITTLE, LinkKind, TimelineMessages
 from gatord_py.wire.fields import WORD, Buffer, gather_words
 from gatord_py.wire.well_known import END, START

@@ -13,7 +13,7 @@ from gatord_py.analysis.report.incidents.incident import Kind
 from gatord_py.model.network import LATENCY_BUCKETS_NS
 from gatord_py.server import Connection, Disconnected, Server
 from gatord_py.text import shortened
-from gatord_py.views.monitor import Monitor
+from gatord_py.views.serving.monitor import Monitor
 
 _BOUNDS = [*(str(ns / 1e9) for ns in LATENCY_BUCKETS_NS.tolist()), "+Inf"]
 

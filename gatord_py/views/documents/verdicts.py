@@ -19,8 +19,8 @@ from gatord_py.analysis.gate.comparison import (
 from gatord_py.analysis.report.finding import with_and
 from gatord_py.text import plural, shortened
 from gatord_py.units import format_duration, format_size
-from gatord_py.views.agreement import agreement_words
 from gatord_py.views.document import Document, Paragraph, Table, Tone
+from gatord_py.views.documents.agreement import agreement_words
 
 _TONES: dict[str, Tone] = {SLOWER: "bad", FASTER: "good", CANNOT_TELL: "warning"}
 _SHOWN_LAYERS = 10

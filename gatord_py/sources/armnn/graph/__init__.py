@@ -1,0 +1,1 @@
+"""What a client describes: its labels, networks, layers and workloads."""

@@ -1,0 +1,1 @@
+"""What a client runs, joined in bulk."""
