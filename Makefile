@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 benchmark: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python -m benchmarks $(or $(ONLY),peer)
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet atheris

@@ -1,5 +1,6 @@
 """Each cause is named with its cost, and none is claimed without it."""
 
+import numpy as np
 import pytest
 
 from gatord_py.analysis.report.figures.groups import groups_of
@@ -175,6 +176,14 @@ def test_memory_that_grows_throughout_is_a_leak_but_a_cache_that_fills_is_not(gr
     assert run.causes() == ({"memory_growth"} if leak else set())
     if leak:
         assert run.findings()["memory_growth"].evidence["bytes_per_inference"] == pytest.approx(100_000, rel=0.05)
+
+
+def test_a_leak_is_found_in_a_short_run_with_a_gap_in_its_samples():
+    run = steady(Run(), 100)
+    times = np.array([7, 65, 112, 140, 215, 290]) * MS
+    del run.process.series[series.RESIDENT]
+    run.process.series.add(series.RESIDENT, BOOT + START + times, 50e6 + 100_000 * times / (3 * MS))
+    assert run.findings()["memory_growth"].evidence["bytes_per_inference"] == pytest.approx(100_000, rel=0.05)
 
 
 def test_memory_that_the_preloaded_library_s_queue_could_hold_is_no_leak():

@@ -146,7 +146,7 @@ def _page_faults(load: Load, working: Floats, noun: str) -> Iterator[Finding]:
 def _memory_growth(run: NetworkGroup, noun: str) -> Iterator[Finding]:
     """Memory that rose through every fifth of the run. A cache that fills, or a single large buffer, does not."""
     resident = run.loads[0].stream.process.series.get(series.RESIDENT)
-    if not resident or len(resident) <= _GROWTH_PARTS:
+    if not resident or len(resident) < _GROWTH_PARTS:
         return
     starts = np.sort(np.concatenate([inference_spans(load)[0] for load in run.loads]))
     # Samples from before the first inference or after the last would show loading and the clean-up at exit.
@@ -155,18 +155,17 @@ def _memory_growth(run: NetworkGroup, noun: str) -> Iterator[Finding]:
     if len(starts) <= _GROWTH_PARTS:
         return
     marks = starts[np.linspace(0, len(starts) - 1, _GROWTH_PARTS + 1).astype(int)]
-    if (np.diff(np.searchsorted(resident["time"], marks)) == 0).any():
-        return  # too few samples to tell a slope from a step
+    # Each part lies between two samples, or else a step would pass for a slope.
+    marks = np.unique(during[[np.abs(during - mark).argmin() for mark in marks]])
+    counts = np.diff(np.searchsorted(starts, marks))
+    if len(counts) < _GROWTH_PARTS - 1 or not counts.all():
+        return
     levels = value_at(resident, marks)
     growth = levels[-1] - levels[0]
-    each, stream = growth / (len(starts) - 1), run.loads[0].stream
+    each, stream = growth / counts.sum(), run.loads[0].stream
     if growth <= _QUEUE_BYTES and each <= stream.bytes / max(stream.inference_count, 1):
         return
-    if (
-        growth >= _LEAST_GROWTH_BYTES
-        and each >= _LEAST_BYTES_EACH
-        and np.diff(levels).min() >= 0.4 * growth / _GROWTH_PARTS
-    ):
+    if growth >= _LEAST_GROWTH_BYTES and each >= _LEAST_BYTES_EACH and (np.diff(levels) / counts).min() >= 0.4 * each:
         yield Finding(
             "memory_growth",
             f"Memory grew by about {format_size(each)} with each {noun}, from {format_size(levels[0])} to "
