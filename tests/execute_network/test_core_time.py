@@ -47,5 +47,7 @@ def test_beside_a_rival_the_time_off_a_core_is_told_from_the_work(shared_core):
     preempted = inferences["involuntary_switches"] > 0
     assert off_core[preempted].sum() > 0.9 * off_core.sum()
     assert cpu[preempted].mean() < 0.6 * inferences["duration"][preempted].mean()
-    assert 0.8 * off_core.sum() < executions["off_core"].sum() < 1.01 * off_core.sum()
+    # A wait that begins between two layers is in neither, and the scheduler decides how many do.
+    in_layers = (off_core - inferences["between"]).clip(0).sum()
+    assert 0.8 * in_layers < executions["off_core"].sum() < 1.01 * off_core.sum()
     assert inferences["minor_faults"][0] > inferences["minor_faults"][-50:].mean()

@@ -141,7 +141,8 @@ def test_serve_logs_a_hang_and_a_broken_budget_and_prometheus_can_see_both(netwo
     finally:
         app.kill()
         output = app.communicate()[0]
-    daemon.wait_for_log("died inside an inference, in layer squash")
+    daemon.wait_for_log('"incident": {"kind": ', 3)  # the client's parting report names them first
+    assert "died inside an inference, in layer squash" in daemon.log
     logged = [json.loads(line) for line in daemon.log.splitlines()]
     kinds = sorted((each["incident"]["kind"], each["level"]) for each in logged if "incident" in each)
     assert kinds == [("died", "warning"), ("frozen", "info"), ("frozen", "warning")]
