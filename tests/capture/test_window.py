@@ -29,10 +29,10 @@ SLOW_MINUTE = 12
 @pytest.fixture(autouse=True)
 def _in_india_with_small_segments(monkeypatch):
     monkeypatch.setattr("gatord_py.capture.writing.segment_writer._FILE_ROWS", 100)
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "IST-5:30")
-        time.tzset()
-        yield
+    monkeypatch.setenv("TZ", "IST-5:30")
+    time.tzset()
+    yield
+    monkeypatch.undo()  # a test may have set another zone since
     time.tzset()
 
 

@@ -15,7 +15,9 @@ from tests.support import cli
 def shared_core():
     """A core that a busy loop also wants."""
     core = max(os.sched_getaffinity(0))
-    with subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]) as rival:
+    loop = ["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]
+    # Linux may share a core out by session, and then ours has other work to spend its share on.
+    with subprocess.Popen(loop, start_new_session=True) as rival:
         yield core
         rival.kill()
 
