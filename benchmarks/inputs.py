@@ -16,6 +16,7 @@ import gatord_py
 from benchmarks.measure import server
 from gatord_py import wire
 from gatord_py.native import library_path
+from gatord_py.wire.expander import Expander
 from tests import synthetic
 from tests.support import EXAMPLES
 
@@ -48,7 +49,11 @@ def real(*settings):
     assert not gatord_py.open("out").streams[0].loss.detected
     path = Path("-".join(settings) + ".bin")
     with path.open("wb") as file:
-        file.writelines(_as_armnn_sends(Path("out/stream-0001.bin").read_bytes()))
+        file.writelines(
+            _as_armnn_sends(
+                b"".join(each.packets for each in Expander().feed(Path("out/stream-0001.bin").read_bytes()))
+            )
+        )
     return path
 
 

@@ -1,6 +1,8 @@
 """Limits on what one client may send. docs/reference/limits.md explains them."""
 
 PACKET_BYTES = 4 << 20
+SHAPE_BYTES = 256 << 10
+SHAPE_BYTES_AN_EVENT = 512
 COUNTERS = 16_384
 MULTIPLIER = 1e100
 DECLARATIONS = 256

@@ -8,6 +8,7 @@ from gatord_py import wire
 from gatord_py.declared import Directory, plain
 from gatord_py.naming.releases import release_name
 from gatord_py.server.connection import Connection
+from gatord_py.server.intake.socket_reader import SocketReader
 from gatord_py.sources.armnn.reader import METHODS, StreamReader
 from gatord_py.text import printable
 from gatord_py.wire.legacy import is_old
@@ -28,8 +29,8 @@ async def _stream_metadata(connection: Connection, packet: wire.StreamMetadata) 
     about = printable(", ".join(filter(None, (f"pid {packet.pid}", packet.process_name, release, by_way_of))))
     log.info("client %d connected: %s", stream.id, about)
     client.identify(packet)
-    if packet.from_ring and client.peer.pid is None and not client.peer.far:
-        # A relay keeps the library's measurements from a server that does not ask for them.
+    if packet.from_ring and isinstance(client.reader, SocketReader) and not client.peer.far:
+        # A relay, or a replay, keeps the library's own packets from a server that does not ask for them.
         client.outbox.put(wire.build_packet(wire.PacketType.MEASUREMENTS, b""))
     connection.counter_selector.saw_metadata(packet)
     # An old client does not wait for the acknowledgement, and describes what it loaded only if asked.

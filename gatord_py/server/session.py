@@ -26,6 +26,7 @@ log = logging.getLogger("gatord_py")
 
 _TURN_SECONDS = 0.05
 _SMALLEST_BATCH_BYTES = 4096
+_DENSITY_OF_REPEATS = 8  # decoding them takes about so many times the memory, for each byte
 
 
 class Session:
@@ -45,7 +46,7 @@ class Session:
             async with self._shared.turn:
                 await self._take_turn()
             if not self.client.backlog.is_ready and (seconds := self._seconds_to_gather()):
-                self.client.backlog.gather(self._shared.largest_batch * 3 // 4, seconds)
+                self.client.backlog.gather(self._largest_batch * 3 // 4, seconds)
         self.client.handle(Event.STREAM_ENDED)
 
     def before_storing(self) -> None:
@@ -75,6 +76,11 @@ class Session:
     @property
     def _file(self) -> StreamFile | None:
         return self.client.recording.file if self.client.recording else None
+
+    @property
+    def _largest_batch(self) -> int:
+        is_dense = self.connection and self.connection.reader.decoder.expects_repeats
+        return self._shared.largest_batch // (_DENSITY_OF_REPEATS if is_dense else 1)
 
     def _seconds_to_gather(self) -> float:
         """A batch has a fixed cost, so bytes wait to be decoded for as long as no one is the worse for it."""
@@ -133,7 +139,7 @@ class Session:
             else:
                 await self._discard()
             await asyncio.sleep(0)
-            is_far_behind = backlog.is_ready and backlog.size >= self._shared.largest_batch
+            is_far_behind = backlog.is_ready and backlog.size >= self._largest_batch
             if is_opening or not is_far_behind or time.thread_time() > ends:
                 return
 
@@ -142,7 +148,7 @@ class Session:
         stream, reader = connection.stream, connection.reader
         self._note_acknowledgement()
         # A small first batch lets a crowd that connects at once all be known, and answered, before any is decoded.
-        most = min(self._batch_limit, shared.largest_batch) if stream.bytes else _SMALLEST_BATCH_BYTES
+        most = min(self._batch_limit, self._largest_batch) if stream.bytes else _SMALLEST_BATCH_BYTES
         batch, began = await self.client.backlog.take(most), time.thread_time()
         shared.subscribers.publish(connection, Received(stream.bytes, batch), len(batch))
         stream.bytes += len(batch)
@@ -193,11 +199,16 @@ class Session:
             self.client.handle(Event.BROKE_PROTOCOL)
 
     async def _dispatch(self, connection: Connection, batch: bytes) -> None:
-        pause_at = time.monotonic() + _TURN_SECONDS
+        subscribers, pause_at = self._shared.subscribers, time.monotonic() + _TURN_SECONDS
         for packet in connection.reader.decoder.feed(batch):
             await HANDLERS[type(packet)](connection, packet)
-            is_bulk = isinstance(packet, wire.TimelineMessages | wire.PeriodicCaptures | wire.Measurements)
-            self._shared.subscribers.publish(connection, packet, 2 * len(batch) if is_bulk else 0)
+            if not isinstance(packet, wire.RepeatedMessages):
+                is_bulk = isinstance(packet, wire.TimelineMessages | wire.PeriodicCaptures | wire.Measurements)
+                subscribers.publish(connection, packet, 2 * len(batch) if is_bulk else 0)
+            elif subscribers.want(wire.TimelineMessages):
+                for messages in packet.pieces():
+                    subscribers.publish(connection, messages, 2 * len(messages.data))
+                    await asyncio.sleep(0)  # a handler that keeps up is not to miss any
             if time.monotonic() > pause_at:
                 await asyncio.sleep(0)  # for signals, health checks and HTTP
                 pause_at = time.monotonic() + _TURN_SECONDS

@@ -31,6 +31,9 @@ class Subscribers:
     def add(self, kind: type, handler: Handler) -> None:
         self._handlers[kind].append(handler)
 
+    def want(self, kind: type) -> bool:
+        return kind in self._handlers
+
     def publish(self, connection: Connection, item: object, size: int = 0) -> None:
         """`size` is the memory that the item holds on to. Such items are the first to be dropped."""
         for handler in self._handlers.get(type(item), ()):

@@ -13,13 +13,15 @@ from gatord_py.wire.commands import (
 )
 from gatord_py.wire.counter_directory import CounterDirectory
 from gatord_py.wire.counter_values import JobCapture, PeriodicCapture, PeriodicCaptures
-from gatord_py.wire.decoder import ClientPacket, Decoder, UnknownPacket
+from gatord_py.wire.decoder import ClientPacket, Decoder
 from gatord_py.wire.fields import BIG, LITTLE, Order
 from gatord_py.wire.framing import Frame, Framer, PacketType, build_packet
 from gatord_py.wire.measurements import Measurements
 from gatord_py.wire.message_batch import TimelineMessages
 from gatord_py.wire.messages import LinkKind, MessageCodec
 from gatord_py.wire.metadata import StreamMetadata
+from gatord_py.wire.repeats import RepeatedMessages
+from gatord_py.wire.stretch import UnknownPacket
 from gatord_py.wire.timeline_directory import Declaration, TimelineDirectory
 
 __all__ = [
@@ -49,6 +51,7 @@ __all__ = [
     "PeriodicCapture",
     "PeriodicCaptures",
     "PeriodicSelection",
+    "RepeatedMessages",
     "RequestDirectory",
     "StreamMetadata",
     "TimelineDirectory",

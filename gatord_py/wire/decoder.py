@@ -4,32 +4,22 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gatord_py.errors import ProtocolError
-from gatord_py.frozen import frozen
 from gatord_py.wire import legacy
 from gatord_py.wire.commands import PeriodicSelection, PerJobSelection
 from gatord_py.wire.counter_directory import CounterDirectory
-from gatord_py.wire.counter_values import MALFORMED_CAPTURE, JobCapture, PeriodicCaptures
-from gatord_py.wire.fields import WORD, Offsets, Order, at_every_byte
-from gatord_py.wire.framing import HEADER_BYTES, SEQUENCED, TYPE_SHIFT, Frame, Framer, Frames, PacketType
-from gatord_py.wire.measurements import MALFORMED_MEASUREMENTS, Measurements
+from gatord_py.wire.counter_values import JobCapture, PeriodicCaptures
+from gatord_py.wire.fields import Order
+from gatord_py.wire.framing import TYPE_SHIFT, Frame, Framer, PacketType
+from gatord_py.wire.measurements import Measurements
 from gatord_py.wire.message_batch import TimelineMessages
 from gatord_py.wire.message_shapes import MessageLocator
 from gatord_py.wire.messages import MessageCodec
 from gatord_py.wire.metadata import StreamMetadata
+from gatord_py.wire.repeats import RepeatedMessages, Shapes
+from gatord_py.wire.stretch import Stretch, UnknownPacket
 from gatord_py.wire.timeline_directory import TimelineDirectory
-
-
-@frozen
-class UnknownPacket:
-    """Packets of a type that no client is known to send, which were skipped."""
-
-    family: int
-    id: int
-    count: int = 1
-
 
 ClientPacket = (
     StreamMetadata
@@ -38,6 +28,7 @@ ClientPacket = (
     | PerJobSelection
     | TimelineDirectory
     | TimelineMessages
+    | RepeatedMessages
     | PeriodicCaptures
     | JobCapture
     | Measurements
@@ -55,6 +46,7 @@ _PARSERS: dict[int, Callable[[bytes, Order], ClientPacket]] = {
 _IS_CONTROL = np.zeros(1 << TYPE_SHIFT, bool)
 _IS_CONTROL[[PacketType.COUNTER_DIRECTORY, *_PARSERS]] = True
 _CACHED_BODY_BYTES = 4096
+_BYTES_AFTER_REPEATS = 2 << 20
 
 
 def _parse(kind: int, body: bytes, order: Order, old_client: bool) -> ClientPacket:
@@ -78,6 +70,13 @@ class Decoder:
         self.sequence_gaps = 0  # timeline packets missing from a numbered sequence
         self._next_sequence: int | None = None
         self._locator = MessageLocator(_codec())
+        self._shapes, self._latest_repeat_at = Shapes(), 0
+
+    @property
+    def expects_repeats(self) -> bool:
+        """Whether the next bytes are likely to stand for many times as much."""
+        is_recent = self.framer.offset - self._latest_repeat_at < _BYTES_AFTER_REPEATS
+        return bool(self.metadata and self.metadata.from_ring and is_recent)
 
     @property
     def codec(self) -> MessageCodec:
@@ -91,13 +90,11 @@ class Decoder:
         them come all the measurements, so that an inference's are known by the time that it is complete.
         """
         for frames in self.framer.split(chunk):
-            bounds, types = frames.bounds, frames.types
-            sequenced = frames.headers["length"] & SEQUENCED != 0
+            types = frames.types
             first = 0
             for control in [*np.flatnonzero(_IS_CONTROL.take(types.astype(np.intp))).tolist(), len(frames)]:
                 if control > first:
-                    span = slice(first, control)
-                    yield from self._bulk(frames, bounds[first : control + 1], types[span], sequenced[span])
+                    yield from self._bulk(Stretch(frames, first, control))
                 if control < len(frames):
                     yield self._control(frames[control], frames.order)
                 first = control + 1
@@ -125,53 +122,26 @@ class Decoder:
         if (directory, order) != (self.codec.directory, self.codec.order):
             self._locator = MessageLocator(_codec(directory, order))
 
-    def _bulk(
-        self, frames: Frames, bounds: Offsets, types: NDArray[np.uint32], sequenced: NDArray[np.bool_]
-    ) -> Iterator[ClientPacket]:
-        self.offset = frames.offset + int(bounds[0])
-        heads, stops = bounds[:-1], bounds[1:]
-        bodies = heads + HEADER_BYTES
-        if sequenced.any():
-            bodies[sequenced] += WORD
-            words = at_every_byte(frames.data, np.dtype(f"{frames.order}u4"))
-            self._follow_sequence(words[bodies[sequenced] - WORD].tolist())
-        timeline, sampled = types == PacketType.TIMELINE_MESSAGES.value, types == PacketType.PERIODIC_CAPTURE.value
-        measured = types == PacketType.MEASUREMENTS.value
-        unknown = ~(timeline | sampled | measured)
-
-        def captures_in(rows: NDArray[np.bool_]) -> PeriodicCaptures | None:
-            if not rows.any():
-                return None
-            starts = bodies[rows]
-            return PeriodicCaptures.decode(frames.data, frames.offset, starts, stops[rows] - starts, frames.order)
-
-        fault, lengths = None, stops - bodies
-        for rows, is_malformed, cause in (
-            (sampled, PeriodicCaptures.malformed, MALFORMED_CAPTURE),
-            (measured, Measurements.malformed, MALFORMED_MEASUREMENTS),
-        ):
-            if rows.any() and len(malformed := heads[rows & is_malformed(lengths, frames.order)]):
-                fault = ProtocolError(cause, int(malformed[0]))
-                for kept in (timeline, sampled, measured, unknown):
-                    kept &= heads < malformed[0]
-        if measured.any():
-            yield Measurements.decode(frames.data, bodies[measured], lengths[measured], frames.order)
-        captures = captures_in(sampled)
-        if timeline.any():
-            places = heads[timeline], bodies[timeline], stops[timeline]
-            messages = TimelineMessages(frames.data, frames.offset, *places, self._locator, captures)
+    def _bulk(self, stretch: Stretch) -> Iterator[ClientPacket]:
+        self.offset = stretch.offset
+        self._follow_sequence(stretch.sequence_numbers)
+        stretch.check_lengths()
+        repeated = stretch.repeated_messages(self._shapes, self._locator)
+        if measurements := stretch.measurements():
+            yield measurements
+        captures = stretch.captures()
+        if repeated:
+            self._latest_repeat_at = self.offset
+            yield repeated
+        elif messages := stretch.messages(self._locator, captures):
             yield messages
-            if not messages.known_sound and messages.fault:
-                fault, sound = messages.fault, heads < (messages.fault.offset or 0)
-                captures, unknown = captures_in(sampled & sound), unknown & sound
+            if not messages.known_sound and stretch.stop_if_malformed(messages):
+                captures = stretch.captures()
         if captures:
             yield captures
-        if unknown.any():
-            for kind, count in zip(*np.unique(types[unknown], return_counts=True), strict=True):
-                frame = Frame(self.offset, int(kind), b"", b"")
-                yield UnknownPacket(frame.family, frame.id, int(count))
-        if fault:
-            raise ProtocolError(fault.cause, frames.offset + (fault.offset or 0))
+        yield from stretch.unknown()
+        if stretch.fault:
+            raise ProtocolError(*stretch.fault)
 
     def _follow_sequence(self, numbers: list[int]) -> None:
         for number in numbers:

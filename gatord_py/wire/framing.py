@@ -45,7 +45,10 @@ class PacketType(IntEnum):
     PERIODIC_CAPTURE = _type(3, 0)
     PRE_JOB_CAPTURE = _type(3, 8)
     POST_JOB_CAPTURE = _type(3, 9)
-    MEASUREMENTS = _type(48, 0)  # the preloaded library's, in a family that Arm NN does not use
+    # The preloaded library's, in a family that Arm NN does not use.
+    MEASUREMENTS = _type(48, 0)
+    SHAPE = _type(48, 1)
+    REPEAT = _type(48, 2)
 
 
 @cache
@@ -101,9 +104,14 @@ class Frames:
     def headers(self) -> Records:
         return gather(self.data, self.bounds[:-1], dtype_of(header_schema(self.order)))
 
-    @property
+    @cached_property
     def types(self) -> NDArray[np.uint32]:
         return np.asarray(self.headers["word"] >> TYPE_SHIFT)
+
+    @property
+    def packets(self) -> bytes:
+        """All of them. `data` may go on into the next."""
+        return self.data[: self.bounds[-1]]
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

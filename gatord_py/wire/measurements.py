@@ -16,6 +16,7 @@ from gatord_py.frozen import frozen
 from gatord_py.wire.fields import Offsets, Order, Records, Schema, dtype_of, gather, u32, u64
 
 MALFORMED_MEASUREMENTS = "a packet of measurements is malformed: its length is not a usage and whole parts"
+ASKING_SECONDS = 2.0  # for a server to ask a relay or a replay for these, by sending it an empty one
 COUNTS = ("voluntary_switches", "involuntary_switches", "minor_faults", "major_faults")
 CORES = ("first_core", "last_core")
 

@@ -80,6 +80,23 @@ class TimelineMessages:
         layout = self.codec.by_kind.get(kind)
         return self._located.starts.get(layout.id, _NO_OFFSETS) if layout else _NO_OFFSETS
 
+    def words_of(self, kind: str, name: str) -> Offsets:
+        """Where in `data` one field of each message of a kind is, in words."""
+        places = self.codec.by_kind[kind].dtype.fields
+        assert places
+        return (self.starts(kind) + int(places[name][1])) // WORD
+
+    def words_of_guids(self, first: int, last: int) -> Offsets:
+        """Likewise of each GUID from `first` to `last`, wherever it is declared or linked. They are in order."""
+        found = []
+        for kind, records, names in (
+            ("entity", self.entities, ("guid",)),
+            ("event", self.events, ("guid",)),
+            ("relationship", self.relationships, ("guid", "head", "tail")),
+        ):
+            found += [self.words_of(kind, name)[(records[name] >= first) & (records[name] <= last)] for name in names]
+        return np.sort(np.concatenate(found))
+
     def label_text(self, index: int) -> str:
         """The text of `labels[index]`. Most labels are repeats, so it is decoded only on request."""
         return self._text(int(self.starts("label")[index]) + self.labels.itemsize)

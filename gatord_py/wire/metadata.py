@@ -27,11 +27,14 @@ def _version_table(order: Order) -> Schema:
     return cs.Struct(*halves(order, "count", "reserved"), "entries" / entry[cs.this.count])
 
 
+_ARMNN_TYPES = [each for each in PacketType if each < PacketType.MEASUREMENTS]
+
+
 @frozen
 class StreamMetadata(Metadata):
     version: int = VERSION_1
     max_body: int = 4096
-    packet_versions: tuple[tuple[int, int], ...] = tuple((t << TYPE_SHIFT, VERSION_1) for t in PacketType)
+    packet_versions: tuple[tuple[int, int], ...] = tuple((t << TYPE_SHIFT, VERSION_1) for t in _ARMNN_TYPES)
 
     @property
     def version_text(self) -> str:

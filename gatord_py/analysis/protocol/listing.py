@@ -25,6 +25,7 @@ from gatord_py.wire import (
     TimelineMessages,
     UnknownPacket,
 )
+from gatord_py.wire.expander import Expander
 from gatord_py.wire.framing import Frames
 from gatord_py.wire.measurements import plain_measurements
 
@@ -59,22 +60,25 @@ def command_item(command: Command) -> Item:
 
 
 class Lister:
+    """It lists the library's repeats as the packets that they stand for, and its offsets count them at that size."""
+
     def __init__(self) -> None:
-        self._framer, self._decoder = Framer(), Decoder()
+        self._expander, self._framer, self._decoder = Expander(), Framer(), Decoder()
         self._texts: dict[int, str] = {}
 
     def feed(self, chunk: bytes) -> Iterator[Item | Block]:
         """Yield all that came before a fault, then raise it."""
-        for start in range(0, len(chunk), _SLICE_BYTES):
-            yield from self._slice(chunk[start : start + _SLICE_BYTES])
+        for frames in self._expander.feed(chunk):
+            for start in range(0, len(packets := frames.packets), _SLICE_BYTES):
+                yield from self._slice(packets[start : start + _SLICE_BYTES])
 
     def skip(self, size: int) -> None:
         """So many bytes of whole packets are gone from here."""
-        self._framer.offset += size
-        self._decoder.framer.offset += size
+        for framer in (self._expander.framer, self._framer, self._decoder.framer):
+            framer.offset += size
 
     def close(self) -> None:
-        self._decoder.close()
+        self._expander.framer.close()
 
     def _slice(self, data: bytes) -> Iterator[Item | Block]:
         others: list[Frame] = []

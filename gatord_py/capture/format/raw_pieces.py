@@ -102,7 +102,7 @@ def _first_packet(read: Callable[[int, int], bytes], start: int, end: int, order
     while chunk := read(start + len(data), min(end - start, limits.PACKET_BYTES) - len(data)):
         data += chunk
     found = len(data)
-    for kind in (PacketType.TIMELINE_MESSAGES, PacketType.PERIODIC_CAPTURE):
+    for kind in (PacketType.TIMELINE_MESSAGES, PacketType.PERIODIC_CAPTURE, PacketType.MEASUREMENTS):
         word, at = build_packet(kind, b"", order)[:_WORD], -1
         while (at := data.find(word, at + 1, found)) >= 0:
             if _leads_on(data[at : at + _TRIAL_BYTES], order):

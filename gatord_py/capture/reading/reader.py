@@ -30,7 +30,7 @@ ShowProgress = Callable[[int], AbstractContextManager[Progress | None]]  # given
 
 _ATTEMPTS = 5
 # A stream that is being recorded is ahead of its segments by a few seconds. A short one is decoded, to have those too.
-_QUICKLY_DECODED_BYTES = 64 << 20
+_QUICKLY_DECODED_BYTES, _QUICKLY_DECODED_ROWS = 64 << 20, 500_000
 
 
 class Reading(NamedTuple):
@@ -111,7 +111,9 @@ def _read_streams(
 def _to_decode(found: Found) -> list[FoundStream]:
     def needs_decoding(each: FoundStream) -> bool:
         stored = each.stored
-        long_and_live = found.manifest.recording and stored.stored_to > _QUICKLY_DECODED_BYTES
+        rows = sum(segment.summary.rows for segment in stored.segments)
+        is_long = stored.stored_to > _QUICKLY_DECODED_BYTES or rows > _QUICKLY_DECODED_ROWS
+        long_and_live = found.manifest.recording and is_long
         return not (stored.is_unbroken and (stored.closed or long_and_live))
 
     processes = {process_of(each.info) for each in found.streams if each.has_all_bytes and needs_decoding(each)}

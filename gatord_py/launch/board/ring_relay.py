@@ -1,19 +1,22 @@
 """Relaying a ring to a server that may know only Arm NN's own packets.
 
-gatord hangs up on any other packet. So the library's measurements go only to a server that asks for them, as
-gatord-py does, by sending an empty packet of that type.
+gatord hangs up on any other packet. So the library's own packets go only to a server that asks for them, as gatord-py
+does, by sending an empty packet of measurements. Any other server gets each repeat made whole, and no measurements.
 """
 
 import asyncio
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 
 from gatord_py.errors import ProtocolError
 from gatord_py.launch.board.clients import BoardClient
 from gatord_py.launch.lifetime import until
 from gatord_py.wire import LITTLE, Framer, PacketType
+from gatord_py.wire.expander import Expander
+from gatord_py.wire.framing import Frames
+from gatord_py.wire.measurements import ASKING_SECONDS
 
-_ASKING_SECONDS = 2.0
 _READ_BYTES = 1 << 20
 
 
@@ -41,19 +44,27 @@ async def relay_ring(client: BoardClient, server: socket.socket) -> None:
 
 
 async def _pass_packets(ring: asyncio.StreamReader, server: asyncio.StreamWriter, asked: asyncio.Event) -> None:
-    framer, has_waited = Framer(LITTLE), False
+    framer, expander = Framer(LITTLE), Expander(LITTLE)
+    has_asked: bool | None = None  # it is settled at the first of the library's own packets
     with suppress(OSError):
         with suppress(ProtocolError):
             while data := await ring.read(_READ_BYTES):
                 for frames in framer.split(data):
-                    if asked.is_set():
-                        server.write(frames.data[: frames.bounds[-1]])
-                        continue
-                    for frame in frames:
-                        if frame.type == PacketType.MEASUREMENTS and not has_waited:
-                            await until(asked, _ASKING_SECONDS)
-                            has_waited = True
-                        if frame.type != PacketType.MEASUREMENTS or asked.is_set():
-                            server.write(frame.raw)
+                    packets = frames.packets
+                    if has_asked is None and (is_own := frames.types >= PacketType.MEASUREMENTS.value).any():
+                        first_own = frames.bounds[is_own.argmax()]
+                        server.write(packets[:first_own])
+                        await until(asked, ASKING_SECONDS)
+                        has_asked, packets = asked.is_set(), packets[first_own:]
+                    if has_asked is False:
+                        await _pass_as_armnn(expander.feed(packets), server)
+                    else:
+                        server.write(packets)
                 await server.drain()
         server.write_eof()
+
+
+async def _pass_as_armnn(pieces: Iterable[Frames], server: asyncio.StreamWriter) -> None:
+    for frames in pieces:
+        server.write(b"".join(each.raw for each in frames if each.type != PacketType.MEASUREMENTS))
+        await server.drain()

@@ -35,6 +35,9 @@ class _Member:
                 for packet in decoder.feed(chunk):
                     if isinstance(packet, wire.TimelineMessages):
                         found.append(column(packet.relationships, "guid"))
+                    elif isinstance(packet, wire.RepeatedMessages):
+                        found.append(column(next(packet.pieces()).relationships, "guid"))
+                        return np.concatenate(found)
         return np.concatenate(found)
 
 

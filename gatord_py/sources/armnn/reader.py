@@ -204,6 +204,10 @@ class StreamReader:
         self._repeated_metadata_at = None
         self._steady.add(packet)
 
+    def add_repeated_messages(self, packet: wire.RepeatedMessages) -> None:
+        self._repeated_metadata_at = None
+        self._steady.add_repeated(packet)
+
     def add_measurements(self, packet: wire.Measurements) -> None:
         self.timeline.tracker.measurements.add(packet)
 
@@ -220,6 +224,7 @@ METHODS: dict[type, Callable[[StreamReader, Any], None]] = {
     wire.JobCapture: StreamReader.add_job_capture,
     wire.TimelineDirectory: StreamReader.add_timeline_directory,
     wire.TimelineMessages: StreamReader.add_timeline_messages,
+    wire.RepeatedMessages: StreamReader.add_repeated_messages,
     wire.Measurements: StreamReader.add_measurements,
     wire.UnknownPacket: StreamReader.add_unknown,
 }

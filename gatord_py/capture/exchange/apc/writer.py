@@ -18,7 +18,8 @@ from gatord_py.errors import ProtocolError
 from gatord_py.model import Counter, Model, Stream
 from gatord_py.naming.counter_names import gatord_name, gatord_prefix
 from gatord_py.text import printable
-from gatord_py.wire import Framer, PacketType
+from gatord_py.wire import PacketType
+from gatord_py.wire.expander import Expander
 
 FILE_NAMES = (apc.DATA_NAME, "captured.xml", "counters.xml", "events.xml")
 _FORWARDED = {PacketType.STREAM_METADATA, PacketType.TIMELINE_DIRECTORY, PacketType.TIMELINE_MESSAGES}
@@ -68,11 +69,12 @@ def _start(model: Model) -> int:
 
 
 def _external_frames(source: RawStream, channel: int, progress: Progress) -> Iterator[bytes]:
-    prefix, framer = pack(FrameType.EXTERNAL, channel), Framer()
+    prefix, expander = pack(FrameType.EXTERNAL, channel), Expander()
     yield frame(prefix + apc.CHANNEL_GREETING)
     with suppress(ProtocolError):  # the model has already reported it
         for chunk in source.chunks():
-            yield b"".join(frame(prefix + each.raw) for each in framer.feed(chunk) if each.type in _FORWARDED)
+            for packets in expander.feed(chunk):
+                yield b"".join(frame(prefix + each.raw) for each in packets if each.type in _FORWARDED)
             progress(len(chunk))
 
 

@@ -1,5 +1,7 @@
 #include "recording.h"
 
+#include "../stream/repeats.h"
+
 static bool lane_in_use[RING_LANES];
 
 Lane* take_lane() {
@@ -35,7 +37,8 @@ Recording* Recording::begin() {
     return made;
 }
 
-bool Recording::move_to_stream(const Packets& before, size_t spare) {
+// With a `network`, this is the whole of an inference, unless the reader has taken some.
+bool Recording::move_to_stream(const Packets& before, size_t spare, const uint64_t* network) {
     uint32_t taken = lane ? lane->taken(length) : 0;
     PacketHeader header{TIMELINE_MESSAGES, length - taken};
     size_t size_before = before.whole() ? before.size() : 0;
@@ -43,8 +46,10 @@ bool Recording::move_to_stream(const Packets& before, size_t spare) {
         && stream::locked::has_room_for(size_before + sizeof header + header.length + spare);
     if (fits) {
         ring.append(before.data(), size_before);
-        ring.append(&header, sizeof header);
-        ring.append(bytes + taken, header.length);
+        if (!network || taken || !repeats::append(*network, bytes, length)) {
+            ring.append(&header, sizeof header);
+            ring.append(bytes + taken, header.length);
+        }
     }
     // In this order, the reader never finds it both in the stream and in the lane.
     if (lane) lane->restart();
@@ -60,9 +65,9 @@ void Recording::send_first_part() {
     length = 0;
 }
 
-void Recording::finish(const Packets& before) {
+void Recording::finish(uint64_t network, const Packets& before) {
     bool is_for_this_reader = generation == stream::generation();
-    if (!move_to_stream(before, 0) && is_for_this_reader) stream::locked::count_drop();
+    if (!move_to_stream(before, 0, partly_sent ? nullptr : &network) && is_for_this_reader) stream::locked::count_drop();
     give_back(lane);
     free(this);
 }

@@ -18,7 +18,7 @@ public:
     }
 
     // Under the lock. Sends it after the packets of `before`, or drops both; then frees it.
-    void finish(const Packets& before);
+    void finish(uint64_t network, const Packets& before);
 
     char* room_for_message(size_t size) {
         if (length + size >= RING_LANE_BYTES) send_first_part();
@@ -28,7 +28,7 @@ public:
 
 private:
     void send_first_part();
-    bool move_to_stream(const Packets& before, size_t spare);
+    bool move_to_stream(const Packets& before, size_t spare, const uint64_t* network = nullptr);
 
     Lane* lane;  // null if all were in use: the bytes are then private, and die with the process
     char* bytes;

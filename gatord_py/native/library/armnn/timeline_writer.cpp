@@ -69,7 +69,7 @@ public:
     void link(uint32_t kind, uint64_t guid, uint64_t head, uint64_t tail, uint64_t attribute) override {
         if (subject == INFERENCE) {
             if (kind == EXECUTION_LINK) return mark(guid, head, attribute);
-            if (kind == RETENTION_LINK && tail == subject_guid) network_run_last = head;
+            if (kind == RETENTION_LINK && tail == subject_guid) network = network_run_last = head;
         } else if (subject == UNKNOWN && has_entity && attribute == well_known.type) {
             become(subject_of_type(tail));
         } else if (subject == OTHER && attribute == well_known.end_class && unload(head)) {
@@ -161,7 +161,7 @@ private:
         }
         Lock lock;
         if (!lock) return;
-        if (recording) recording->finish(packets);
+        if (recording) recording->finish(network, packets);
         if (!asynchronous) counters::add(counters::INFERENCES, 1, true_time(latest.time));  // as Arm NN counts them
     }
 
@@ -171,6 +171,7 @@ private:
     Packets packets;  // a load's or a backend's; for an inference, those that go before it
 
     Recording* recording = nullptr;  // null if the inference is not wanted
+    uint64_t network = 0;
     Measurements measurements;
     struct {
         uint64_t time;

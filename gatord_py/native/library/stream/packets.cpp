@@ -1,6 +1,8 @@
 #include "packets.h"
 
-constexpr size_t FULL_PACKET = 64 << 10;
+#include "../../ring.h"
+
+constexpr size_t FULL_PACKET = RING_LANE_BYTES - 2 * LONGEST_LABEL;  // the metadata promises no more than a lane
 
 char* Packets::grow(size_t size) {
     if (used + size > capacity && !out_of_memory) {

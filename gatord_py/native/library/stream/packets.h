@@ -24,6 +24,9 @@ struct PacketHeader {
 
 enum LinkKind : uint32_t { RETENTION_LINK, EXECUTION_LINK, DATA_LINK, LABEL_LINK };
 
+enum MessageId : uint32_t { LABEL, ENTITY, EVENT_CLASS, LINK, EVENT };
+constexpr uint32_t LABEL_BYTES = 16 /* and its text */, ENTITY_BYTES = 12, LINK_BYTES = 40, EVENT_BYTES = 24;
+
 constexpr size_t LONGEST_LABEL = 2047;
 
 // With its NUL, and padded to whole words.
@@ -33,18 +36,18 @@ constexpr size_t padded(size_t text_size) { return (text_size + 4) & ~size_t(3);
 template <class Sink> struct MessageWriter {
     void label(uint64_t guid, const char* text, size_t size) {
         size = least(size, LONGEST_LABEL);
-        if (char* rest = write(padded(size), 0u, guid, uint32_t(size + 1))) {
+        if (char* rest = write(padded(size), LABEL, guid, uint32_t(size + 1))) {
             memset(rest + size, 0, padded(size) - size);
             memcpy(rest, text, size);
         }
     }
     void label(uint64_t guid, const char* text) { label(guid, text, strlen(text)); }
-    void entity(uint64_t guid) { write(0, 1u, guid); }
-    void event_class(uint64_t guid, uint64_t name) { write(0, 2u, guid, name); }
+    void entity(uint64_t guid) { write(0, ENTITY, guid); }
+    void event_class(uint64_t guid, uint64_t name) { write(0, EVENT_CLASS, guid, name); }
     void link(uint32_t kind, uint64_t guid, uint64_t head, uint64_t tail, uint64_t attribute) {
-        write(0, 3u, kind, guid, head, tail, attribute);
+        write(0, LINK, kind, guid, head, tail, attribute);
     }
-    void event(uint64_t time, int thread, uint64_t guid) { write(0, 4u, time, thread, guid); }
+    void event(uint64_t time, int thread, uint64_t guid) { write(0, EVENT, time, thread, guid); }
 
 private:
     // Returns the place of the `spare` bytes that follow the fields.
@@ -69,6 +72,7 @@ public:
     const char* data() const { return bytes; }
     size_t size() const { return used; }
     bool whole() const { return !out_of_memory; }
+    bool is_one_packet() const { return used && !last_packet; }
     void clear() { used = 0, in_messages = out_of_memory = false; }
 
     void packet(uint32_t type, const void* body, size_t size) {

@@ -6,6 +6,7 @@
 #include "../measuring/kernels.h"
 #include "counters.h"
 #include "opening.h"
+#include "repeats.h"
 #include "shared_ring.h"
 
 // What `pthread_atfork` calls. That one is not in an old C library itself.
@@ -48,6 +49,15 @@ bool append(const Packets& packets) {
     ring.append(packets.data(), packets.size());
     ring.publish();
     return true;
+}
+
+void append_ending_now(const Packets& inference) {
+    constexpr size_t AFTER_TIME = 12 + LINK_BYTES;  // the event's thread and GUID, and the link
+    size_t rest = inference.size() - AFTER_TIME;
+    ring.append(inference.data(), rest - sizeof(uint64_t));
+    uint64_t end = now();
+    ring.append(&end, sizeof end);
+    ring.append(inference.data() + rest, AFTER_TIME);
 }
 
 // Sends what must come before the next inference. False if there is no room for it.
@@ -230,19 +240,18 @@ bool send(const Packets& packets) {
     return lock && locked::send(packets);
 }
 
-bool send_inference(const Packets& before, const Packets& inference) {
+bool send_inference(uint64_t network, const Packets& before, const Packets& inference) {
     Lock lock;
     if (!lock) return false;
     if (!inference.whole() || !locked::has_room_for(before.size() + inference.size()) || !append(before)) {
         locked::count_drop();
         return false;
     }
-    constexpr size_t AFTER_TIME = 12 + 40;  // the event's thread and GUID, and the link
-    size_t rest = inference.size() - AFTER_TIME;
-    ring.append(inference.data(), rest - sizeof(uint64_t));
-    uint64_t end = now();
-    ring.append(&end, sizeof end);
-    ring.append(inference.data() + rest, AFTER_TIME);
+    const char* messages = inference.data() + sizeof(PacketHeader);
+    size_t size = inference.size() - sizeof(PacketHeader);
+    if (!inference.is_one_packet() || !repeats::append(network, messages, size, repeats::End::NOW)) {
+        append_ending_now(inference);
+    }
     ring.publish();
     return true;
 }

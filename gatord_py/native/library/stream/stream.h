@@ -17,7 +17,7 @@ uint32_t generation();
 // These send all or nothing, and say which. An inference that does not fit is counted as dropped.
 bool send(const Packets& packets);
 // It must finish with its end event and that one's link. That event gets the time at which the rest had been copied.
-bool send_inference(const Packets& before, const Packets& inference);
+bool send_inference(uint64_t network, const Packets& before, const Packets& inference);
 
 // A description is sent before any later inference, and again in each new ring, until it is forgotten.
 void keep(uint64_t key, const Packets& description);

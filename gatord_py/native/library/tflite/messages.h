@@ -126,7 +126,9 @@ inline void send_invoke(Subgraph& subgraph) {
     subgraph.measurements.usage.inference = inference;
     subgraph.measurements.inference_ended(end, packets);
     messages.mark(inference, end, well_known.end_class);
-    if (stream::send_inference(packets, timeline)) network->generation = generation, network->varies = varies;
+    if (stream::send_inference(network->guid, packets, timeline)) {
+        network->generation = generation, network->varies = varies;
+    }
 }
 
 }  // namespace tflite_watch

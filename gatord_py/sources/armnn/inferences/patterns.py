@@ -64,7 +64,7 @@ class Pattern:
         words = gather_words(data, starts[rows], len(self.words), LITTLE)
         times = words.take(self.times, axis=1).view("<i8")
         first_guids = words[:, self.moving[0]].astype(np.int64) | np.int64(self.first_guid & ~_LOW_WORD)
-        good = self._same_but_for_guids_and_times(words) & _in_order(times)
+        good = self._same_but_for_guids_and_times(words) & in_order(times)
         return Matches(rows, first_guids, times) if good.all() else Matches(rows[good], first_guids[good], times[good])
 
     def begins_with(self, data: memoryview) -> bool:
@@ -107,7 +107,7 @@ class Pattern:
         return np.asarray(~broken & (rises == rises[:, :1]).all(axis=1))
 
 
-def _in_order(times: Ints) -> Mask:
+def in_order(times: Ints) -> Mask:
     """Rows of times that leave the general join nothing to object to."""
     first, last = times[:, 0], times[:, -1]
     rising = (times[:, 1:] >= times[:, :-1]).all(axis=1)
@@ -136,22 +136,15 @@ def pattern_of(sample: TimelineMessages, result: Completed, labels: Labels, chur
 
     words = np.frombuffer(sample.data, "<u4")
     moving = np.zeros(len(words), bool)
-    for kind, name, values in (
-        ("entity", "guid", batch.entities),
-        ("event", "guid", batch.events.guid),
-        ("relationship", "guid", links.guid),
-        ("relationship", "head", links.head),
-        ("relationship", "tail", links.tail),
-    ):
-        moving[_words_of(sample, kind, name)[(values >= guids[0]) & (values <= guids[-1])]] = True
-    times = _words_of(sample, "event", "time").repeat(2)
+    moving[sample.words_of_guids(int(guids[0]), int(guids[-1]))] = True
+    times = sample.words_of("event", "time").repeat(2)
     times[1::2] += 1
     fixed = ~moving
     fixed[times] = False
     if words[moving.argmax()] != int(guids[0]) & _LOW_WORD:  # a repeat's GUIDs are read from that word
         return None
-    networks = _words_of(sample, "relationship", "head")[links.head == result.description.guid]
-    telling = [*networks[:1].tolist(), int(_words_of(sample, "event", "thread")[0])]
+    networks = sample.words_of("relationship", "head")[links.head == result.description.guid]
+    telling = [*networks[:1].tolist(), int(sample.words_of("event", "thread")[0])]
     messages = {kind.name: len(getattr(sample, kind.name)) for kind in fields(MessageCounts)}
     return Pattern(result, words, fixed, np.flatnonzero(moving), times, telling, int(guids[0]), len(guids), messages)
 
@@ -172,10 +165,3 @@ def _events_are_nested(batch: Batch, result: Completed, labels: Labels) -> bool:
         and labels.match_class(marks.attribute[starts], START).all()
         and labels.match_class(marks.attribute[ends], END).all()
     )
-
-
-def _words_of(sample: TimelineMessages, kind: str, name: str) -> Ints:
-    """Where one field of each message of a kind is, in words."""
-    places = sample.codec.by_kind[kind].dtype.fields
-    assert places
-    return (sample.starts(kind) + int(places[name][1])) // WORD

@@ -4,9 +4,12 @@ The packets are cut where an inference ends. When the general join has found suc
 complete inference, the stretch becomes a `Pattern`, with that result. A later stretch that matches it word for
 word gets the same result, at its own GUIDs and times. All else goes to the general join, in order, so where the
 cuts fall and what is matched change the cost and never the outcome.
+
+The library's repeats need no matching: once one has been made whole and has matched, all of its shape would.
 """
 
 from collections import Counter, defaultdict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,10 +19,11 @@ from gatord_py.sources.armnn.graph.structure import Description
 from gatord_py.sources.armnn.graph.workloads import KEPT_PER_LAYER
 from gatord_py.sources.armnn.guid_sequence import GuidCosts
 from gatord_py.sources.armnn.inferences.completed import Completed, merged
-from gatord_py.sources.armnn.inferences.patterns import Matches, Pattern, Repeated, pattern_of
+from gatord_py.sources.armnn.inferences.patterns import Matches, Pattern, Repeated, in_order, pattern_of
 from gatord_py.sources.armnn.timeline import Timeline
-from gatord_py.wire import LITTLE, TimelineMessages
+from gatord_py.wire import LITTLE, RepeatedMessages, TimelineMessages
 from gatord_py.wire.fields import WORD, Buffer, gather
+from gatord_py.wire.repeats import Shape
 from gatord_py.wire.well_known import END
 
 _MOST_PATTERNS = 256
@@ -29,6 +33,9 @@ _LARGEST_SAMPLE = 1 << 20
 _SHORTEST_PIECE = 64 << 10
 _LONGEST_PIECE = 8 << 20
 _AT_START = np.zeros(1, np.int64)
+_LARGEST_GUID = 1 << 62
+
+Found = list[tuple[Pattern, Matches]]
 
 
 class SteadyState:
@@ -41,6 +48,7 @@ class SteadyState:
         self._held: TimelineMessages | None = None  # the start of a repeat, until the rest arrives
         self._joined: TimelineMessages | None = None  # the start of a stretch that was not held, to learn from
         self._piece_bytes = _SHORTEST_PIECE
+        self._of_shape = WeakKeyDictionary[Shape, Pattern]()
 
     @property
     def mid_inference(self) -> bool:
@@ -65,6 +73,41 @@ class SteadyState:
         packets, self._held = messages.packed(self._held), None
         # A fault is left for the decoder to find again, and to report at its place in the stream.
         messages.known_sound = self._add(packets)
+
+    def add_repeated(self, packets: RepeatedMessages) -> None:
+        done, piece_bytes = 0, _SHORTEST_PIECE
+        while done < len(packets):
+            if self._held is None and self._timeline.tracker.idle:
+                done += self._store(*self._known_repeats(packets, done))
+            if done < len(packets):
+                upto = packets.piece_end(done, piece_bytes)
+                self.add(packets.expanded(done, upto))
+                done, piece_bytes = upto, 3 * piece_bytes
+
+    def _known_repeats(self, packets: RepeatedMessages, first: int) -> tuple[int, Found]:
+        """As `_matches`, of the packets from `first` on."""
+        numbers = packets.numbers[first:]
+        unmatched, found = np.ones(len(numbers) + 1, bool), []
+        stop = int(np.append(np.isin(numbers, list(packets.shapes)), False).argmin())
+        for number, shape in packets.shapes.items():
+            rows = np.flatnonzero(numbers[:stop] == number)
+            if len(rows) and (pattern := self._pattern_of_shape(shape, packets, first + int(rows[0]))):
+                guids, times = packets.guids_and_times(shape, first + rows)
+                unmatched[rows] = ~(in_order(times) & (guids >= 0) & (guids < _LARGEST_GUID))
+                found.append((pattern, Matches(rows, guids, times)))
+        return int(unmatched.argmax()), found
+
+    def _pattern_of_shape(self, shape: Shape, packets: RepeatedMessages, row: int) -> Pattern | None:
+        """`row` is one of its repeats."""
+        if (known := self._of_shape.get(shape)) in self._patterns:
+            return known
+        if candidates := [each for each in self._patterns if each.size == shape.size]:
+            sample = packets.expanded(row, row + 1).data
+            for pattern in candidates:
+                if len(pattern.match(sample, _AT_START).rows):
+                    self._of_shape[shape] = pattern
+                    return pattern
+        return None
 
     def _add(self, packets: TimelineMessages) -> bool:
         """False if it stopped at a malformed packet."""
@@ -111,29 +154,35 @@ class SteadyState:
     def _could_begin(self, data: Buffer, offset: int) -> bool:
         return any(pattern.begins_with(memoryview(data)[offset:]) for pattern in self._patterns)
 
-    def _matches(self, data: Buffer, offsets: Ints) -> tuple[int, dict[Pattern, Matches]]:
+    def _matches(self, data: Buffer, offsets: Ints) -> tuple[int, Found]:
         """How many of the stretches between these offsets match before one does not, and which match what."""
         sizes = offsets[1:] - offsets[:-1]
         known = np.zeros(len(sizes) + 1, bool)
         for size in {pattern.size for pattern in self._patterns}:
             known[:-1] |= sizes == size
         sizes = sizes[: known.argmin()]
-        unmatched, found = np.ones(len(sizes) + 1, bool), {}
+        unmatched, found = np.ones(len(sizes) + 1, bool), []
         for pattern in self._patterns:
             if len(rows := np.flatnonzero(unmatched[:-1] & (sizes == pattern.size))):
                 matches = pattern.match(data, offsets[rows])
-                found[pattern] = matches._replace(rows=rows[matches.rows])
-                unmatched[found[pattern].rows] = False
+                found.append((pattern, matches._replace(rows=rows[matches.rows])))
+                unmatched[rows[matches.rows]] = False
         return int(unmatched.argmax()), found
 
     def _take_repeats(self, data: Buffer, offsets: Ints) -> int:
-        count, found = self._matches(data, offsets)
+        count = self._store(*self._matches(data, offsets))
+        if count == len(offsets) - 1 or offsets[count] - offsets[0] > 2 * _SHORTEST_PIECE:
+            self._piece_bytes = _SHORTEST_PIECE
+        return count
+
+    def _store(self, count: int, found: Found) -> int:
+        """Give the first `count` of the matches their patterns' results."""
         if not count:
             return 0
         firsts, lasts = np.empty((2, count), np.int64)
         by_network: dict[Description, list[Completed]] = defaultdict(list)
         messages, latest_time = Counter[str](), 0
-        for pattern, matches in found.items():
+        for pattern, matches in found:
             if taken := int(np.searchsorted(matches.rows, count)):
                 rows, guids, times = (values[:taken] for values in matches)
                 firsts[rows], lasts[rows] = guids, guids + (pattern.guids - 1)
@@ -142,8 +191,6 @@ class SteadyState:
                 latest_time = max(latest_time, int(times[:, -1].max()))
         completed = [merged(parts) for parts in by_network.values()]
         self._timeline.repeat(Repeated(completed, firsts, lasts, messages, latest_time))
-        if count == len(offsets) - 1 or offsets[count] - offsets[0] > 2 * _SHORTEST_PIECE:
-            self._piece_bytes = _SHORTEST_PIECE
         return count
 
     def _learn(self, packets: TimelineMessages, cuts: Ints, completed: list[Completed]) -> None:
