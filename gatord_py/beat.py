@@ -8,8 +8,8 @@ import time
 
 BEAT_SECONDS = 0.9
 SETTLING_SECONDS = 0.02  # for one step of the work to hand over to the next
-GATHERING_SECONDS = 4.5  # the longest that recorded bytes wait to be decoded, if no one is watching
-SEGMENT_SECONDS = 10.0  # the longest that what is decoded waits for its segment, while the raw bytes stand for it
+GATHERING_SECONDS = 9.0  # the longest that recorded bytes wait to be decoded, if no one is watching
+SEGMENT_SECONDS = 6.0  # the longest that what is decoded waits for its segment, while the raw bytes stand for it
 UNSTORED_SECONDS = GATHERING_SECONDS + SEGMENT_SECONDS + 2 * BEAT_SECONDS  # so segments are behind by this at most
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gatord_py.model.builtin import BuiltinFacts
+from gatord_py.model.chunked_table import ChunkedTable
 from gatord_py.model.facts import LayerFacts, SourceModel
 from gatord_py.model.spans import Spans
 from gatord_py.model.subgraph import Subgraph
@@ -55,7 +56,7 @@ def _no_inferences() -> Table:
 
 def _no_executions() -> Table:
     """`off_core` is the part of `duration` for which the thread was seen to be off its core."""
-    return Table(layer=np.int32, start=np.int64, duration=np.int64, thread=np.uint64, off_core=np.int64)
+    return ChunkedTable(layer=np.int32, start=np.int64, duration=np.int64, thread=np.uint64, off_core=np.int64)
 
 
 @dataclass(eq=False, repr=False)
@@ -117,18 +118,23 @@ class Network:
         edges = np.concatenate([[0], counts.cumsum()])
         known = layers != UNATTRIBUTED
         all_known = known.all()
-        busy = _sums(durations, edges)
+        by_inference = durations.reshape(len(counts), -1) if all_known and _are_alike(layers, counts) else None
+        busy = _sums(durations, edges) if by_inference is None else by_inference.sum(axis=1)
         unattributed = np.zeros_like(busy) if all_known else _sums(durations * ~known, edges)
         between = np.maximum(inferences["duration"] - busy, 0)
 
         per_inference = np.array([inferences["duration"], between, unattributed])
         apart = 0 if self.inference_count else 1
         for totals, first, last in ((self.first, 0, apart), (self.totals, apart, len(counts))):
-            if first < last:
+            if first >= last:
+                continue
+            totals.add(np.arange(LAYER_SLOT), per_inference[:, first:last].T)
+            if by_inference is None:
                 rows = slice(edges[first], edges[last])
                 own = slice(None) if all_known else known[rows]
-                slots = np.concatenate([np.arange(LAYER_SLOT).repeat(last - first), layers[rows][own] + LAYER_SLOT])
-                totals.add(slots, np.concatenate([per_inference[:, first:last].ravel(), durations[rows][own]]))
+                totals.add(layers[rows][own] + LAYER_SLOT, durations[rows][own])
+            else:
+                totals.add(layers[: counts[0]] + LAYER_SLOT, by_inference[first:last])
         np.add.at(self.latency_buckets, np.searchsorted(LATENCY_BUCKETS_NS, inferences["duration"]), 1)
         derived = {"between": between, "unattributed": unattributed} | ({} if spans else {"spans": np.zeros_like(busy)})
         unmeasured = {name: np.full(len(counts), NONE) for name in USAGE_COLUMNS if name not in inferences}
@@ -167,6 +173,12 @@ class Network:
             self.executions.drop_first(int(executions[:-kept].sum()))
             self.spans.table.drop_first(int(spans[:-kept].sum()))
             self.inferences.drop_first(len(executions) - kept)
+
+
+def _are_alike(layers: Ints, counts: Ints) -> bool:
+    """Whether every inference ran the same layers in the same order. Their totals then cost far less."""
+    width = int(counts[0]) if len(counts) else 0
+    return bool(width and (counts == width).all() and (layers[width:] == layers[:-width]).all())
 
 
 def _sums(values: Ints, edges: Ints) -> Ints:

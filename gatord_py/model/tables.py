@@ -42,14 +42,16 @@ class Table:
         """Some of its rows, as a table of their own. Nothing is copied."""
         return Table.of({name: self[name][first:last] for name in self.names})
 
+    def rows_from(self, first: int, name: str) -> NDArray[Any]:
+        """The end of a column. It does not keep the rest in memory."""
+        return self._columns[name][first : self._length].copy()
+
     def append(self, **columns: NDArray[Any]) -> None:
         length = self._length + len(next(iter(columns.values())))
         if length == self._length:
             return
         for name in self._columns:
-            if length > len(self._columns[name]):
-                self._move(name, 0, _with_room(length))
-            self._columns[name][self._length : length] = columns[name]
+            self._room_for(name, length)[:] = columns[name]
         self._length = length
 
     def with_columns(self, **columns: NDArray[Any]) -> "Table":
@@ -66,11 +68,17 @@ class Table:
         self.dropped += rows
 
     def keep_about(self, rows: int) -> None:
-        if self._length > rows + rows // 2:
-            self.drop_first(self._length - rows)
+        if len(self) > rows + rows // 2:
+            self.drop_first(len(self) - rows)
+
+    def _room_for(self, name: str, length: int) -> NDArray[Any]:
+        """The part of a column that would take the table to this length."""
+        if length > len(self._columns[name]):
+            self._move(name, 0, _with_room(length))
+        return self._columns[name][self._length : length]
 
     def _move(self, name: str, first: int, capacity: int) -> None:
-        kept = self[name][first:]
+        kept = self._columns[name][first : self._length]
         self._columns[name] = np.empty(capacity, kept.dtype)
         self._columns[name][: len(kept)] = kept
 
@@ -100,14 +108,18 @@ class Totals:
         return slots
 
     def add(self, slots: NDArray[Any], values: Ints) -> None:
+        """`values` has one for each of `slots`, or else rows that each have."""
         slots = slots.astype(np.intp, copy=False)
         counts = np.bincount(slots, minlength=self._rows.shape[1])
+        sums = least = greatest = values
+        if values.ndim == 2:
+            counts, sums, least, greatest = counts * len(values), values.sum(0), values.min(0), values.max(0)
         if (extra := len(counts) - self._rows.shape[1]) > 0:
             self._rows = np.hstack([self._rows, np.repeat(self._START, extra, axis=1)])
         self._rows[0] += counts
-        np.add.at(self._rows[1], slots, values)
-        np.minimum.at(self._rows[2], slots, values)
-        np.maximum.at(self._rows[3], slots, values)
+        np.add.at(self._rows[1], slots, sums)
+        np.minimum.at(self._rows[2], slots, least)
+        np.maximum.at(self._rows[3], slots, greatest)
 
 
 class Index:

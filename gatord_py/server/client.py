@@ -50,6 +50,7 @@ class Client:
         self._longest_silence: float | None = 0.0
         self._deadline: asyncio.TimerHandle | None = None
         self._quiet_timer: asyncio.TimerHandle | None = None
+        reader.on_quiet = backlog.hurry_soon  # it may be stuck, and its last bytes say where
         self._start_reader()
 
     async def begin(self) -> None:

@@ -199,6 +199,9 @@ class Server:
         """Until it is cancelled, and then once more."""
         try:
             while True:
+                if not (capture.store.is_waiting or any(session.is_sampled for session in self._sessions)):
+                    with suppress(asyncio.TimeoutError):  # only decoding can give it anything new to store
+                        await asyncio.wait_for(self._shared.changed.wait(), capture.store.seconds_until_due())
                 await asyncio.sleep(until_beat(SETTLING_SECONDS))
                 for session in self._sessions:
                     session.before_storing()
@@ -241,7 +244,8 @@ class Server:
             self.holder.hold(accepted)
         info = StreamInfo(peer.name, self.capture.run if self.capture else 1, started=time.time(), commands=[])
         backlog = Backlog(self._shared.budget, self._loop)
-        recording = Recording(self._recorder, info, backlog) if self._recorder and admitted else None
+        recorder = self._recorder if admitted else None
+        recording = Recording(recorder, info, backlog, may_wait=brings_ring) if recorder else None
         client = Client(reader, peer, info, backlog, recording, self.holder)
         self._arrivals.append(Session(client, self._shared, admitted=admitted))
         self._loop.call_soon_threadsafe(self._begin_sessions)

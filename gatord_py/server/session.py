@@ -49,15 +49,16 @@ class Session:
                 self.client.backlog.gather(self._largest_batch * 3 // 4, seconds)
         self.client.handle(Event.STREAM_ENDED)
 
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self._watch and self._watch.is_sampled)
+
     def before_storing(self) -> None:
         """Host samples are not in the raw bytes, so they do not wait for the decoder, unless the client is idle."""
         received, self._received_at_last_beat = self._received_at_last_beat, self.client.backlog.received
         is_quiet = received == self._received_at_last_beat
         if self._watch and self.connection and not is_quiet:
             self._watch.publish_samples(self.connection.stream)
-        # A client that has gone quiet may be stuck, and its last bytes say where.
-        if self.client.backlog.is_ready and (is_quiet or (self._file and not self._file.keeps_all_bytes)):
-            self.client.backlog.hurry()
 
     def close(self, *, decoded_all: bool) -> None:
         if self._command_file:

@@ -107,17 +107,19 @@ def write_draft(path: Path, data: bytes) -> Path:
 
 def append_whole(path: Path, data: bytes) -> int:
     """Returns the file's new size. If the disk fills part-way, the file is left as it was."""
-    with path.open("ab", buffering=0) as out:
-        before = size = out.tell()
-        try:
-            while size - before < len(data):
-                size += out.write(memoryview(data)[size - before :])
-        except OSError:
-            if before:
-                out.truncate(before)
-            else:
-                path.unlink()
-            raise
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+    before = size = os.lseek(descriptor, 0, os.SEEK_END)
+    try:
+        while size - before < len(data):
+            size += os.write(descriptor, memoryview(data)[size - before :])
+    except OSError:
+        if before:
+            os.ftruncate(descriptor, before)
+        else:
+            path.unlink()
+        raise
+    finally:
+        os.close(descriptor)
     return size
 
 

@@ -42,6 +42,11 @@ def _zstd() -> Any:
     return import_module(ZSTD_MODULE)
 
 
+def new_compressor() -> Any:
+    """One serves all the columns of a segment, since making it costs more than a small column does."""
+    return _zstd().ZstdCompressor(1)
+
+
 def compress(data: bytes) -> bytes:
     compressed: bytes = _zstd().compress(data, 3)
     return compressed
@@ -58,29 +63,28 @@ def decompress(data: bytes | memoryview, most: int) -> bytes:
     return result
 
 
-def pack(name: str, columns: dict[str, Column], period: int) -> tuple[Packing, bytes]:
+def pack(name: str, columns: dict[str, Column], period: int, compressor: Any) -> tuple[Packing, bytes]:
     """`period` is the number of rows after which the table is expected to look alike again."""
     column = columns[name]
     floats = column.dtype.kind == "f"
     whole = floats and _are_whole(column)
-    values = column.astype(np.float64).view(np.int64) if floats and not whole else column.astype(np.int64)
     differences, first = floats or name in _TIMES, 0
     gaps = name == "start" and "duration" in columns
+    if len(column) % period or len(column) < _LEAST_PERIODS * period:
+        period = 1
+    if not differences and (column[period:] == column[:-period]).all():  # as layers and threads are, in a steady state
+        column = column[:period]
+    values = column.astype(np.float64).view(np.int64) if floats and not whole else column.astype(np.int64, copy=False)
     if differences:
-        first = int(values[0])
-        values[1:] = values[1:] - values[:-1]
+        first, totals, values = int(values[0]), values, np.empty_like(values)
+        np.subtract(totals[1:], totals[:-1], out=values[1:])
         if gaps:
             values[1:] -= columns["duration"][:-1].astype(np.int64, copy=False)
-    if len(values) % period or len(values) < _LEAST_PERIODS * period:
-        period = 1
-    if differences:
         values[0] = values[period] if len(values) > period else 0  # unused, and so must not stand out
-    by_place = values.reshape(-1, period)
-    least = by_place.min(axis=0)
-    by_place -= least
+    least = values.reshape(-1, period).min(axis=0)
+    values = (values.reshape(-1, period) - least).ravel()
     planes = (int(values.view(np.uint64).max()).bit_length() + 7) // 8
 
-    compressor = _zstd().ZstdCompressor(1)
     blocks = [_bytes_of(least).T, *(_bytes_of(values)[:, plane] for plane in range(planes))]
     data = b"".join(compressor.compress(np.ascontiguousarray(each).data, compressor.FLUSH_BLOCK) for each in blocks)
     data += compressor.flush()

@@ -98,13 +98,13 @@ class Contents:
 
 def encode(segment: Segment) -> tuple[bytes, int]:
     """Its bytes, and how many of them are not columns."""
-    entries, blocks = [], []
+    entries, blocks, compressor = [], [], packing.new_compressor()
     for path, rows in segment.tables.items():
         entries.append(entry := TableEntry(path, rows.first, len(rows)))
         period = _period(segment, path) if len(rows) > _LISTED_ROWS else 0
         for name, column in rows.columns.items():
             if period:
-                entry.packed[name], block = packing.pack(name, rows.columns, period)
+                entry.packed[name], block = packing.pack(name, rows.columns, period, compressor)
                 blocks.append(block)
             else:
                 entry.listed[name] = column.dtype.name, column.tolist()

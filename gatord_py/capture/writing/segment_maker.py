@@ -40,8 +40,7 @@ class NewRows:
         if first == end:
             return None
         self._taken[table] = end
-        # A view would keep the whole of a table alive after the model has trimmed it.
-        return Rows(first, {key: table[name][first - table.dropped :].copy() for key, name in keyed.columns.items()})
+        return Rows(first, {key: table.rows_from(first - table.dropped, name) for key, name in keyed.columns.items()})
 
     def of_all(self, holder: Any, part: str) -> dict[TablePath, Rows]:
         return {each.path: rows for each in tables_of(holder, (part,)) if (rows := self.of(each))}

@@ -44,6 +44,16 @@ class SegmentStore:
         self._queued_rows = 0
         self._written = threading.Condition()  # guards `_queued_rows`, and is never held during I/O
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is waiting for room on the disk, and needs a `tick` at each beat."""
+        return self._outbox.is_waiting
+
+    def seconds_until_due(self) -> float:
+        """How long it can do without a `tick`, if nothing more is decoded."""
+        made = [followed.made_at for followed in self._followed.values() if followed.maker.changed]
+        return min(made, default=time.monotonic()) + SEGMENT_SECONDS - time.monotonic()
+
     def collect(self, file: RawWriter, stream: Stream) -> None:
         if file not in self._followed:
             destination = Destination(SegmentWriter(self._space, str(file.info.file), self.merging.put), file)
@@ -53,7 +63,8 @@ class SegmentStore:
         maker.collect()
         is_full = maker.waiting_rows >= SEGMENT_ROWS or maker.waiting_bytes > self._space.limit / _SEGMENTS_IN_LIMIT
         # A batch that came just after a tick must not wait for the next, if a kill would lose it.
-        if is_full or (file.may_give_way and time.monotonic() - self._followed[file].made_at > BEAT_SECONDS / 2):
+        longest_wait = BEAT_SECONDS / 2 if file.may_give_way else SEGMENT_SECONDS
+        if is_full or time.monotonic() - self._followed[file].made_at > longest_wait:
             self._make(file)
         # A segment has a fixed cost, so room is made where the most rows are waiting.
         waiting = {each: followed.maker.waiting_rows for each, followed in self._followed.items()}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gatord_py.beat import BEAT_SECONDS, SETTLING_SECONDS
+from gatord_py.beat import SETTLING_SECONDS, until_beat
 from gatord_py.capture.format import layout
 from gatord_py.capture.format.manifest import FILE_NAME, Manifest
 from gatord_py.capture.writing.space import Space, is_disk_full
@@ -109,16 +109,17 @@ class Upkeep:
             (self._space.folder / layout.RESERVE_NAME).unlink()
 
     def _sync_often(self) -> None:
-        """What comes after a pause is synced at once, with whatever else that beat brings."""
-        earliest = 0.0
+        """What comes after a pause is synced at once. While more keeps coming, it is synced just after each beat."""
         while self._changed.wait() and not self._closing.is_set():
-            self._urgent.wait(max(earliest - time.monotonic(), 2 * SETTLING_SECONDS))
-            self._urgent.clear()
-            earliest = time.monotonic() + BEAT_SECONDS * 3 / 4
-            self._changed.clear()
-            self._sync()
-            if self._manifest_due is not None or self._closing.is_set():
-                self._changed.set()
+            self._urgent.wait(2 * SETTLING_SECONDS)
+            while self._changed.is_set() and not self._closing.is_set():
+                self._urgent.clear()
+                self._changed.clear()
+                self._sync()
+                if self._manifest_due is not None or self._closing.is_set():
+                    self._changed.set()
+                if not self._closing.is_set():
+                    self._urgent.wait(until_beat(2 * SETTLING_SECONDS))
 
     def _sync(self) -> None:
         with self._lock:

@@ -107,6 +107,11 @@ class Backlog:
         self._stop_gathering()
         self._arrived.set()
 
+    def hurry_soon(self) -> None:
+        """As `hurry`, from any thread."""
+        if self._enough and self._chunks and not self._abandoned:
+            self._loop.call_soon_threadsafe(self.hurry)
+
     async def wait(self) -> bool:
         """Wait until there is something to `take`. False at the end of the stream."""
         while not (self._chunks and self._has_gathered):

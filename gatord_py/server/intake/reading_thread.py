@@ -9,6 +9,7 @@ from gatord_py.threads import SupervisedThread
 
 class ReadingThread(ABC):
     def __init__(self) -> None:
+        self.on_quiet: Callable[[], None] = lambda: None  # the thread calls it when a beat has brought nothing new
         self._stopping = False
         self._thread: SupervisedThread | None = None
         self._wake = os.eventfd(0)

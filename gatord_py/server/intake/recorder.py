@@ -1,9 +1,10 @@
-"""The thread that writes every client's bytes to the capture, so that a slow disk never holds up a read."""
+"""The thread that writes clients' bytes to the capture, so that a slow disk never holds up a read."""
 
 import queue
 import threading
 from collections.abc import Callable
 
+from gatord_py.capture.writing.jobs import Faults
 from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import CaptureError
@@ -20,6 +21,7 @@ class Recorder:
         self.capture, self._should_yield = capture, should_yield
         for jobs in (capture.store.storing, capture.store.merging):
             jobs.around_each = lambda: yielding_often(wanted=should_yield())
+        self.faults = Faults()
         self.queue: queue.SimpleQueue[tuple[Recording, bytes] | None] = queue.SimpleQueue()
         self._thread = SupervisedThread("recording", self._run)
 
@@ -30,10 +32,10 @@ class Recorder:
 
     def _run(self) -> None:
         while item := self.queue.get():
-            self._write(*item)
+            self.write(*item)
             del item  # or the chunk would stay in memory while the thread waits
 
-    def _write(self, recording: "Recording", chunk: bytes) -> None:
+    def write(self, recording: "Recording", chunk: bytes) -> None:
         should_yield = self.queue.empty() and self._should_yield()
         with yielding_often(wanted=should_yield):
             recording.write(chunk, _SHORT_WRITE_BYTES if should_yield else len(chunk))
@@ -42,20 +44,24 @@ class Recorder:
 class Recording:
     """One client's way through the recorder: from its reading thread, to its file, to its backlog."""
 
-    def __init__(self, recorder: Recorder, info: StreamInfo, backlog: Backlog) -> None:
+    def __init__(self, recorder: Recorder, info: StreamInfo, backlog: Backlog, *, may_wait: bool = False) -> None:
+        """With `may_wait`, the reading thread does the writing, which spares a wake-up. A ring outlasts a slow disk."""
         self.file: StreamFile | None = None  # opened for the first bytes
         self.finished = threading.Event()
-        self._recorder, self._info, self._backlog = recorder, info, backlog
+        self._recorder, self._info, self._backlog, self._may_wait = recorder, info, backlog, may_wait
 
     def put(self, chunk: bytes) -> None:
         """On the reading thread."""
         if chunk == END and not self._backlog.received:
             self.write(END, 0)  # a health check sends nothing, and need not wait for the disk
+        elif self._may_wait:
+            with self._recorder.faults.survived():
+                self._recorder.write(self, chunk)
         else:
             self._recorder.queue.put((self, chunk))
 
     def write(self, chunk: bytes, piece_bytes: int) -> None:
-        """On the recording thread. Whatever happens to the file, the chunk goes on to the decoder."""
+        """Whatever happens to the file, the chunk goes on to the decoder."""
         capture, on_disk = self._recorder.capture, None
         try:
             if chunk != END and (self.file or not self._info.short):
@@ -71,3 +77,5 @@ class Recording:
             if chunk == END:
                 self.finished.set()
             self._backlog.put(on_disk or chunk)
+            if self.file and not self.file.keeps_all_bytes:  # a kill would lose what has no segment
+                self._backlog.hurry_soon()

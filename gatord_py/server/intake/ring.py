@@ -105,7 +105,9 @@ class Ring:
 
     def _lanes_due(self, due: int) -> list[tuple[int, int, int]]:
         """The number, state and packet type of each."""
-        table = _LANE.iter_unpack(os.pread(self._file, LANES * _LANE.size, LANE_TABLE))
+        # Threads take the lowest lane that is free, so most have never been used.
+        used = os.pread(self._file, LANES * _LANE.size, LANE_TABLE).rstrip(b"\0")
+        table = _LANE.iter_unpack(used + bytes(-len(used) % _LANE.size))
         now, before, found = time.monotonic(), self._unchanged_since, []
         self._unchanged_since = {}
         for number, (state, packet_type, wanted_when, _) in enumerate(table):

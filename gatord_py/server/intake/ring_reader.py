@@ -113,23 +113,26 @@ class RingReader(ReadingThread):
         self, ring: Ring, doorbell: socket.socket, deliver: Callable[[bytes], None], wait_for_room: Callable[[], None]
     ) -> None:
         poller, pause_ms, rang = _poller(doorbell.fileno(), self._wake), _SHORTEST_PAUSE_MS, False
+        delivered_at = 0.0
         while True:
             if self._write_commands(ring):
                 pause_ms = _SHORTEST_PAUSE_MS
             due = WHEN_ENDED if ring.ended else AT_LAST_READ if self._stopping else WHEN_STUCK
             was_empty = True
             for chunk in ring.read(self._chunk_bytes(), due):
-                was_empty = False
+                was_empty, delivered_at = False, time.monotonic()
                 deliver(chunk)
                 wait_for_room()
             if due != WHEN_STUCK:
                 return
+            if was_empty and time.monotonic() - delivered_at > BEAT_SECONDS * 3 / 4:
+                self.on_quiet()
             if rang and was_empty:  # a doorbell that rings for nothing must not keep this thread busy
                 _poller(self._wake).poll(_SHORTEST_PAUSE_MS)
             ready = dict(poller.poll(min(pause_ms, 1000 * until_beat())))
             pause_ms = min(4 * pause_ms, round(2000 * BEAT_SECONDS))
-            with suppress(BlockingIOError):
-                if rang := doorbell.fileno() in ready:
+            if rang := doorbell.fileno() in ready:
+                with suppress(BlockingIOError):
                     doorbell.recv(1, socket.MSG_DONTWAIT)
             if self._wake in ready:
                 os.eventfd_read(self._wake)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 
+from gatord_py.beat import BEAT_SECONDS
 from gatord_py.errors import ProtocolError
 from gatord_py.server.intake.backlog import END
 from gatord_py.server.intake.reading_thread import ReadingThread
@@ -81,7 +82,9 @@ class SocketReader(ReadingThread):
     def _read_next(self, deliver: Callable[[bytes], None]) -> bool:
         """False once the client has left."""
         if not (waiting := bytes_waiting(self.socket)):
-            self._poller.poll()
+            if not self._poller.poll(1500 * BEAT_SECONDS):  # a ring that is relayed sends once a beat
+                self.on_quiet()
+                self._poller.poll()
             if self._stopping:
                 return True
             waiting = bytes_waiting(self.socket)

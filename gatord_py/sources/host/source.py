@@ -123,6 +123,10 @@ class Watch:
         self._sampler = source.begin(self._pid, self._pending) if self._own_pid and source.sensors else None
         self._due = 0.0
 
+    @property
+    def is_sampled(self) -> bool:
+        return self._sampler is not None
+
     def again(self) -> "Watch":
         """For another stream of the same process."""
         return Watch(self._source, self._pid, self._local)

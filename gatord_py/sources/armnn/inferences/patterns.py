@@ -21,6 +21,7 @@ from gatord_py.wire.well_known import END, START
 
 Words = NDArray[np.uint32]
 _LOW_WORD = 0xFFFFFFFF
+_CACHED_BYTES = 256 << 10  # so many are compared at a time, so that each step finds them in the core's cache
 
 
 class Repeated(NamedTuple):
@@ -45,8 +46,9 @@ class Pattern:
 
     result: Completed  # what the general join made of the sample
     words: Words  # of the sample's packets, headers included
-    fixed: Mask  # words that never change
-    moving: NDArray[np.intp]  # the low words of the GUIDs that the sample declared, which all rise by the same amount
+    compared: Mask  # all but the times
+    moving: Words  # all ones at the low words of the GUIDs that the sample declared, which rise by the same amount
+    first_moving: int
     times: Ints  # the two words of each event's time
     telling: list[int]  # fixed words that soonest tell patterns apart: the network's and the thread's
     first_guid: int
@@ -63,13 +65,13 @@ class Pattern:
         rows = np.flatnonzero((telling == self.words[self.telling]).all(axis=1))
         words = gather_words(data, starts[rows], len(self.words), LITTLE)
         times = words.take(self.times, axis=1).view("<i8")
-        first_guids = words[:, self.moving[0]].astype(np.int64) | np.int64(self.first_guid & ~_LOW_WORD)
+        first_guids = words[:, self.first_moving].astype(np.int64) | np.int64(self.first_guid & ~_LOW_WORD)
         good = self._same_but_for_guids_and_times(words) & in_order(times)
         return Matches(rows, first_guids, times) if good.all() else Matches(rows[good], first_guids[good], times[good])
 
     def begins_with(self, data: memoryview) -> bool:
         """Whether these whole packets could be the start of a repeat."""
-        if len(data) % WORD or not self.moving[0] < len(data) // WORD < len(self.words):
+        if len(data) % WORD or not self.first_moving < len(data) // WORD < len(self.words):
             return False
         return bool(self._same_but_for_guids_and_times(np.frombuffer(data, "<u4")[None])[0])
 
@@ -77,7 +79,8 @@ class Pattern:
         """The sample's result, at each of these GUIDs and rows of times."""
         description, inference, executions = self.result
         count, shifts = len(times), first_guids - self.first_guid
-        starts = times[:, 1:-1:2]
+        starts, threads = times[:, 1:-1:2], executions["thread"]
+        is_one_thread = (threads == inference["thread"]).all()
         return Completed(
             description,
             {
@@ -92,19 +95,25 @@ class Pattern:
                 "layer": executions["layer"][None].repeat(count, axis=0).ravel(),
                 "start": starts.ravel(),
                 "duration": (times[:, 2::2] - starts).ravel(),
-                "thread": executions["thread"][None].repeat(count, axis=0).ravel(),
+                "thread": np.broadcast_to(inference["thread"], starts.size)
+                if is_one_thread
+                else np.tile(threads, count),
             },
         )
 
     def _same_but_for_guids_and_times(self, words: Words) -> Mask:
         """For each row, which may stop short of the whole pattern."""
-        length = words.shape[1]
-        changed = words != self.words[:length]
-        broken = changed[:, changed.any(axis=0) & self.fixed[:length]].any(axis=1)
-        moving = self.moving[: self.moving.searchsorted(length)]
-        rises = words.take(moving, axis=1)
-        rises -= self.words[moving]
-        return np.asarray(~broken & (rises == rises[:, :1]).all(axis=1))
+        length, same = words.shape[1], np.ones(len(words), bool)
+        rises = words[:, self.first_moving] - self.words[self.first_moving]
+        step = max(_CACHED_BYTES // (length * WORD), 1)
+        for rows in (slice(first, first + step) for first in range(0, len(words), step)):
+            expected = rises[rows, None] & self.moving[:length]
+            expected += self.words[:length]
+            differs = expected != words[rows]
+            differs &= self.compared[:length]
+            if differs.any():
+                same[rows] = ~differs.any(axis=1)
+        return same
 
 
 def in_order(times: Ints) -> Mask:
@@ -135,18 +144,18 @@ def pattern_of(sample: TimelineMessages, result: Completed, labels: Labels, chur
         return None
 
     words = np.frombuffer(sample.data, "<u4")
-    moving = np.zeros(len(words), bool)
-    moving[sample.words_of_guids(int(guids[0]), int(guids[-1]))] = True
+    moving, compared = np.zeros_like(words), np.ones(len(words), bool)
+    moving[sample.words_of_guids(int(guids[0]), int(guids[-1]))] = _LOW_WORD
     times = sample.words_of("event", "time").repeat(2)
     times[1::2] += 1
-    fixed = ~moving
-    fixed[times] = False
-    if words[moving.argmax()] != int(guids[0]) & _LOW_WORD:  # a repeat's GUIDs are read from that word
+    compared[times] = False
+    first_moving = int(moving.argmax())
+    if words[first_moving] != int(guids[0]) & _LOW_WORD:  # a repeat's GUIDs are read from that word
         return None
     networks = sample.words_of("relationship", "head")[links.head == result.description.guid]
     telling = [*networks[:1].tolist(), int(sample.words_of("event", "thread")[0])]
     messages = {kind.name: len(getattr(sample, kind.name)) for kind in fields(MessageCounts)}
-    return Pattern(result, words, fixed, np.flatnonzero(moving), times, telling, int(guids[0]), len(guids), messages)
+    return Pattern(result, words, compared, moving, first_moving, times, telling, int(guids[0]), len(guids), messages)
 
 
 def _events_are_nested(batch: Batch, result: Completed, labels: Labels) -> bool:
