@@ -8,9 +8,9 @@ import time
 
 BEAT_SECONDS = 0.9
 SETTLING_SECONDS = 0.02  # for one step of the work to hand over to the next
-GATHERING_SECONDS = 9.0  # the longest that recorded bytes wait to be decoded, if no one is watching
-SEGMENT_SECONDS = 6.0  # the longest that what is decoded waits for its segment, while the raw bytes stand for it
-UNSTORED_SECONDS = GATHERING_SECONDS + SEGMENT_SECONDS + 2 * BEAT_SECONDS  # so segments are behind by this at most
+GATHERING_SECONDS = 13.5  # the longest that recorded bytes wait to be decoded, if no one is watching
+SEGMENT_SECONDS = GATHERING_SECONDS + BEAT_SECONDS  # the longest that they wait for their segment
+UNSTORED_SECONDS = SEGMENT_SECONDS + 2 * BEAT_SECONDS  # so segments are behind the application by this at most
 
 
 def until_beat(after: float = 0.0) -> float:

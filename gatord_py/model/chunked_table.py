@@ -44,7 +44,7 @@ class ChunkedTable(Table):
                 if first < len(chunk):
                     parts.append(chunk[max(first, 0) :])
                 first -= len(chunk)
-            return parts[0] if len(parts) == 1 else np.concatenate([self._columns[name][:0], *parts])
+            return joined(parts) if parts else self._columns[name][:0]
 
     def append(self, **columns: Column) -> None:
         rows = len(next(iter(columns.values())))
@@ -79,6 +79,15 @@ class ChunkedTable(Table):
                 np.concatenate(chunks, out=self._room_for(name, length))
                 chunks.clear()
             self._length, self._sizes = length, []
+
+
+def joined(parts: list[Column]) -> Column:
+    """If all are one broadcast value, so is the result."""
+    if len(parts) == 1:
+        return parts[0]
+    if all(len(each) and each.strides == (0,) and each[0] == parts[0][0] for each in parts):
+        return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
+    return np.concatenate(parts)
 
 
 def _own_copy(values: Column, dtype: np.dtype[Any]) -> Column:

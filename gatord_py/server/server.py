@@ -12,7 +12,6 @@ from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from gatord_py.address import Address, TcpAddress, UnixAddress
-from gatord_py.beat import SETTLING_SECONDS, until_beat
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import UsageError, WaitTimeoutError
 from gatord_py.model import LIVE, Model, Retention, Stream, StreamInfo
@@ -32,6 +31,7 @@ from gatord_py.server.policy import Policy, period_in_microseconds
 from gatord_py.server.session import Session
 from gatord_py.server.shared import Shared
 from gatord_py.server.states import State
+from gatord_py.server.storing import keep_storing
 from gatord_py.server.unprotected.socket_holder import SocketHolder
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.host import HostSource
@@ -172,7 +172,9 @@ class Server:
             if self.capture:
                 self._recorder = Recorder(self.capture, self._shared.should_yield)
                 stack.callback(self._recorder.close)
-                stack.push_async_callback(_cancel, self._loop.create_task(self._keep_storing(self.capture)))
+                stack.push_async_callback(
+                    _cancel, self._loop.create_task(keep_storing(self.capture.store, self._shared, self._sessions))
+                )
                 await asyncio.sleep(0)  # a task that has not begun would not store when it is cancelled
             if self._shared.host.sensors:
                 stack.callback(SupervisedThread("sampling", self._shared.host.run).join)
@@ -194,20 +196,6 @@ class Server:
         """If this is cancelled it stops at once, and still leaves the clients unharmed and the capture whole."""
         if self._stack:
             await self._stack.aclose()
-
-    async def _keep_storing(self, capture: CaptureWriter) -> None:
-        """Until it is cancelled, and then once more."""
-        try:
-            while True:
-                if not (capture.store.is_waiting or any(session.is_sampled for session in self._sessions)):
-                    with suppress(asyncio.TimeoutError):  # only decoding can give it anything new to store
-                        await asyncio.wait_for(self._shared.changed.wait(), capture.store.seconds_until_due())
-                await asyncio.sleep(until_beat(SETTLING_SECONDS))
-                for session in self._sessions:
-                    session.before_storing()
-                capture.store.tick(self.model)
-        finally:
-            capture.store.tick(self.model, last=True)
 
     def _bind_and_open_capture(self, stack: AsyncExitStack) -> None:
         with ExitStack() as on_failure:

@@ -26,7 +26,7 @@ log = logging.getLogger("gatord_py")
 
 _TURN_SECONDS = 0.05
 _SMALLEST_BATCH_BYTES = 4096
-_DENSITY_OF_REPEATS = 8  # decoding them takes about so many times the memory, for each byte
+_DENSITY_OF_REPEATS = 3  # decoding them takes about so many times the memory, for each byte
 
 
 class Session:
@@ -53,12 +53,14 @@ class Session:
     def is_sampled(self) -> bool:
         return bool(self._watch and self._watch.is_sampled)
 
-    def before_storing(self) -> None:
-        """Host samples are not in the raw bytes, so they do not wait for the decoder, unless the client is idle."""
+    def publish_samples(self) -> bool:
+        """Whether there were any. Raw bytes lack them, so they wait for the decoder only if the client is idle."""
         received, self._received_at_last_beat = self._received_at_last_beat, self.client.backlog.received
         is_quiet = received == self._received_at_last_beat
-        if self._watch and self.connection and not is_quiet:
-            self._watch.publish_samples(self.connection.stream)
+        if not (self._watch and self._watch.has_samples and self.connection) or is_quiet:
+            return False
+        self._watch.publish_samples(self.connection.stream)
+        return True
 
     def close(self, *, decoded_all: bool) -> None:
         if self._command_file:

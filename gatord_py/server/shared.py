@@ -15,7 +15,7 @@ from gatord_py.sources.host import HostSource
 
 _UNTRIMMED_BYTES_A_STREAM = 32 << 10
 _MANY_STREAMS = 8
-_CROWD_BATCH_BYTES, _YIELDING_BATCH_BYTES = 1 << 20, 2 << 20
+_CROWD_BATCH_BYTES = 1 << 20
 
 
 @dataclass
@@ -33,6 +33,7 @@ class Shared:
     bytes_taken: int = 0
     bytes_at_last_trim: int = 0
     faults: int = 0
+    changes: int = 0  # how many have been announced
     # Held while a client's batches are decoded, stored and trimmed, with a pass of the loop after each. So clients
     # take turns, one batch at a time is in memory, and however many clients flood, the loop runs between any two.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -47,8 +48,6 @@ class Shared:
         """The larger a batch, the less CPU it costs for each byte."""
         if len(self.model.streams) > _MANY_STREAMS:  # it takes several times its size in memory
             return _CROWD_BATCH_BYTES
-        if self.should_yield():  # which cannot be done in the middle of copying it
-            return _YIELDING_BATCH_BYTES
         return LARGEST_BATCH_BYTES
 
     def trim_if_due(self) -> None:
@@ -62,5 +61,6 @@ class Shared:
             watcher(stream)
 
     def announce_change(self) -> None:
+        self.changes += 1
         self.changed.set()
         self.changed.clear()

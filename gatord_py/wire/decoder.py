@@ -70,7 +70,7 @@ class Decoder:
         self.sequence_gaps = 0  # timeline packets missing from a numbered sequence
         self._next_sequence: int | None = None
         self._locator = MessageLocator(_codec())
-        self._shapes, self._latest_repeat_at = Shapes(), 0
+        self._shapes, self._latest_repeat_at = Shapes(self._locator), 0
 
     @property
     def expects_repeats(self) -> bool:

@@ -7,6 +7,8 @@ import numpy as np
 from gatord_py.errors import ProtocolError
 from gatord_py.wire.fields import Order
 from gatord_py.wire.framing import HEADER_BYTES, Framer, Frames, PacketType
+from gatord_py.wire.message_shapes import MessageLocator
+from gatord_py.wire.messages import MessageCodec
 from gatord_py.wire.repeats import WHOLE, RepeatedMessages, Shapes
 
 
@@ -14,7 +16,7 @@ class Expander:
     """A repeat is left out if its shape is unknown, as it can be where the middle of a recording has given way."""
 
     def __init__(self, order: Order | None = None) -> None:
-        self.framer, self._shapes = Framer(order), Shapes()
+        self.framer, self._shapes = Framer(order), Shapes(MessageLocator(MessageCodec()))
 
     def feed(self, chunk: bytes) -> Iterator[Frames]:
         """The packets that `chunk` completes, then `ProtocolError` if one is bad."""

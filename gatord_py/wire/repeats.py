@@ -19,7 +19,6 @@ from gatord_py.wire.fields import LITTLE, WORD, Offsets, dtype_of, gather, gathe
 from gatord_py.wire.framing import HEADER_BYTES, PacketType, build_packet
 from gatord_py.wire.message_batch import TimelineMessages
 from gatord_py.wire.message_shapes import MessageLocator
-from gatord_py.wire.messages import MessageCodec
 
 Ints = NDArray[np.int64]
 
@@ -126,15 +125,13 @@ class RepeatedMessages:
 
 
 class Shapes:
-    """Those that one stream has sent. The library's messages always have the usual layouts."""
+    """Those that one stream has sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, locator: MessageLocator) -> None:
+        """`locator` has the usual layouts, as the library's messages always do."""
+        self.locator = locator
         self._by_number: dict[int, Shape] = {}
         self._latest: dict[int, int] = {}  # by slot, the number of its shape
-
-    @cached_property
-    def locator(self) -> MessageLocator:
-        return MessageLocator(MessageCodec())
 
     def add(self, body: bytes) -> None:
         if not _SHAPE.sizeof() <= len(body) <= limits.SHAPE_BYTES + _SHAPE.sizeof():

@@ -8,6 +8,7 @@ All arithmetic wraps around at 64 bits, so every value comes back exactly.
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -37,9 +38,16 @@ class Packing:
     first: int = 0  # the first value, if there are differences
 
 
+@cache
 def _zstd() -> Any:
     """Imported on first use, as a capture of raw streams has no need of it."""
     return import_module(ZSTD_MODULE)
+
+
+@cache
+def type_name(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out afresh each time, at more cost than a small column has."""
+    return dtype.name
 
 
 def new_compressor() -> Any:
@@ -72,7 +80,8 @@ def pack(name: str, columns: dict[str, Column], period: int, compressor: Any) ->
     gaps = name == "start" and "duration" in columns
     if len(column) % period or len(column) < _LEAST_PERIODS * period:
         period = 1
-    if not differences and (column[period:] == column[:-period]).all():  # as layers and threads are, in a steady state
+    # Layers and threads repeat, in a steady state.
+    if not differences and (column.strides == (0,) or (column[period:] == column[:-period]).all()):
         column = column[:period]
     values = column.astype(np.float64).view(np.int64) if floats and not whole else column.astype(np.int64, copy=False)
     if differences:
@@ -88,7 +97,7 @@ def pack(name: str, columns: dict[str, Column], period: int, compressor: Any) ->
     blocks = [_bytes_of(least).T, *(_bytes_of(values)[:, plane] for plane in range(planes))]
     data = b"".join(compressor.compress(np.ascontiguousarray(each).data, compressor.FLUSH_BLOCK) for each in blocks)
     data += compressor.flush()
-    return Packing(column.dtype.name, len(data), planes, period, whole, differences, gaps, first), data
+    return Packing(type_name(column.dtype), len(data), planes, period, whole, differences, gaps, first), data
 
 
 def unpack(packing: Packing, data: bytes | memoryview, rows: int, durations: Callable[[], Column]) -> Column:

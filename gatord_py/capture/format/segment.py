@@ -13,6 +13,7 @@ import numpy as np
 from gatord_py.capture.format import packing, plain_data
 from gatord_py.capture.format.packing import Column, Packing
 from gatord_py.frozen import frozen
+from gatord_py.model.chunked_table import joined
 from gatord_py.model.window.ranges import Range, coalesced, spanning
 
 MAGIC = b"GPS2"
@@ -63,9 +64,7 @@ class Rows:
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            parts[0].first, {name: np.concatenate([p.columns[name] for p in parts]) for name in parts[0].columns}
-        )
+        return cls(parts[0].first, {name: joined([each.columns[name] for each in parts]) for name in parts[0].columns})
 
 
 @dataclass
@@ -107,7 +106,7 @@ def encode(segment: Segment) -> tuple[bytes, int]:
                 entry.packed[name], block = packing.pack(name, rows.columns, period, compressor)
                 blocks.append(block)
             else:
-                entry.listed[name] = column.dtype.name, column.tolist()
+                entry.listed[name] = packing.type_name(column.dtype), column.tolist()
     contents = packing.compress(plain_data.to_json(plain_data.dump(Contents(segment.parts, entries))))
     summary = replace(segment.summary, parts=list(segment.parts), rows=segment.rows, contents=len(contents))
     head, body = plain_data.to_json(plain_data.dump(summary)), b"".join([contents, *blocks])

@@ -91,7 +91,7 @@ class SegmentWriter:
         are_large = self._rows >= _LARGE_SEGMENT_ROWS * self._segments
         is_full = self._rows >= (_LONG_FILE_ROWS if are_large else _FILE_ROWS) or size - self._overhead >= most_bytes
         if is_full or closed:
-            tolerated = max(size / 8, min(_LEAST_FINAL_OVERHEAD_BYTES, most_bytes / 20))
+            tolerated = max(size / 4, min(_LEAST_FINAL_OVERHEAD_BYTES, most_bytes / 20))
         else:
             tolerated = max(size / 2, min(_LEAST_OVERHEAD_BYTES, most_bytes))
         if self._overhead > tolerated and not are_large and self._rows < 2 * _FILE_ROWS:

@@ -30,7 +30,12 @@ _SEGMENTS_IN_LIMIT = 16  # raw bytes can give way only once their segment has be
 class _Followed:
     maker: StreamSegments
     destination: Destination
-    made_at: float
+    stored_until: float  # when the last batch that is in a segment was collected
+    collected_at: float = 0.0
+
+    @property
+    def seconds_behind(self) -> float:
+        return time.monotonic() - self.stored_until
 
 
 class SegmentStore:
@@ -44,27 +49,24 @@ class SegmentStore:
         self._queued_rows = 0
         self._written = threading.Condition()  # guards `_queued_rows`, and is never held during I/O
 
-    @property
-    def is_waiting(self) -> bool:
-        """Whether it is waiting for room on the disk, and needs a `tick` at each beat."""
-        return self._outbox.is_waiting
-
     def seconds_until_due(self) -> float:
-        """How long it can do without a `tick`, if nothing more is decoded."""
-        made = [followed.made_at for followed in self._followed.values() if followed.maker.changed]
-        return min(made, default=time.monotonic()) + SEGMENT_SECONDS - time.monotonic()
+        """How long it can do without a `tick`, if the model does not change."""
+        unstored = {file: followed for file, followed in self._followed.items() if followed.maker.changed}
+        if self._queued_rows or self._outbox.is_waiting or any(file.may_give_way for file in unstored):
+            return 0.0
+        return max(SEGMENT_SECONDS - max((each.seconds_behind for each in unstored.values()), default=0), 0.0)
 
     def collect(self, file: RawWriter, stream: Stream) -> None:
         if file not in self._followed:
             destination = Destination(SegmentWriter(self._space, str(file.info.file), self.merging.put), file)
             self._followed[file] = _Followed(StreamSegments(stream, self._new_rows), destination, time.monotonic())
-        maker = self._followed[file].maker
+        maker, self._followed[file].collected_at = self._followed[file].maker, time.monotonic()
         maker.process = self._processes.setdefault(stream.process, file.info.file)
         maker.collect()
         is_full = maker.waiting_rows >= SEGMENT_ROWS or maker.waiting_bytes > self._space.limit / _SEGMENTS_IN_LIMIT
         # A batch that came just after a tick must not wait for the next, if a kill would lose it.
-        longest_wait = BEAT_SECONDS / 2 if file.may_give_way else SEGMENT_SECONDS
-        if is_full or time.monotonic() - self._followed[file].made_at > longest_wait:
+        longest_wait = (BEAT_SECONDS if file.may_give_way else SEGMENT_SECONDS) / 2
+        if is_full or self._followed[file].seconds_behind > longest_wait:
             self._make(file)
         # A segment has a fixed cost, so room is made where the most rows are waiting.
         waiting = {each: followed.maker.waiting_rows for each, followed in self._followed.items()}
@@ -96,8 +98,9 @@ class SegmentStore:
 
     def wait_if_behind(self) -> None:
         """For the recording thread: holding it up bounds what the loop can hand over."""
-        with self._written:
-            self._written.wait_for(lambda: self._queued_rows <= _MOST_QUEUED_ROWS)
+        if self._queued_rows > _MOST_QUEUED_ROWS:
+            with self._written:
+                self._written.wait_for(lambda: self._queued_rows <= _MOST_QUEUED_ROWS)
 
     def close(self) -> None:
         """Wait until all is written."""
@@ -107,7 +110,7 @@ class SegmentStore:
 
     def _store_if_due(self, file: RawWriter, last: bool) -> None:
         followed = self._followed[file]
-        is_late = time.monotonic() - followed.made_at > SEGMENT_SECONDS
+        is_late = followed.seconds_behind > SEGMENT_SECONDS
         if (last or followed.maker.stream.closed or file.may_give_way or is_late) and followed.maker.changed:
             self._make(file)
         elif segment := followed.maker.host_segment():
@@ -115,7 +118,7 @@ class SegmentStore:
 
     def _make(self, file: RawWriter) -> None:
         followed = self._followed[file]
-        followed.made_at = time.monotonic()
+        followed.stored_until = followed.collected_at
         self._add(followed.destination, followed.maker.segment())
 
     def _add(self, to: Destination, segment: Segment) -> None:

@@ -23,6 +23,7 @@ log = logging.getLogger("gatord_py")
 _MOST_UNSYNCED_BYTES = 8 << 20
 # A manifest of many thousands of streams is rewritten less often, to stay under this share of a core.
 _MANIFEST_DUTY = 0.02
+_MOST_NAMED = 256
 
 
 def cause_of(error: Exception) -> str:
@@ -40,7 +41,7 @@ class Upkeep:
         self._space = space
         self._lock, self._drafting = threading.Lock(), threading.Lock()
         self._unsynced: dict[Path, int] = {}  # with how many of its bytes are not wanted in memory
-        self._named: set[tuple[Path, int | None]] = set()  # the last sync's files, whose names are on disk, and inodes
+        self._named: dict[Path, int | None] = {}  # the inodes of recent files whose names are on disk
         self._unsynced_bytes = 0
         self._changed, self._urgent, self._closing = threading.Event(), threading.Event(), threading.Event()
         self._manifest_due: float | None = None
@@ -125,8 +126,8 @@ class Upkeep:
         with self._lock:
             paths, self._unsynced, self._unsynced_bytes = self._unsynced, {}, 0
         try:
-            synced = {(path, layout.sync_file(path, done_with)) for path, done_with in paths.items()}
-            folders = {path.parent for path, _ in synced - self._named}
+            synced = {path: layout.sync_file(path, done_with) for path, done_with in paths.items()}
+            folders = {path.parent for path, inode in synced.items() if self._named.get(path) != inode}
             folders |= {self._space.folder} if folders else set()
             if self._manifest_due is not None and self._manifest_due <= time.monotonic():
                 self._manifest_due, began = None, time.thread_time()
@@ -135,7 +136,7 @@ class Upkeep:
                 folders.add(self._space.folder)
             for folder in folders:
                 layout.sync_file(folder)
-            self._named = synced
+            self._named = self._named | synced if len(self._named) < _MOST_NAMED else synced
         except OSError as error:
             if is_disk_full(error) and not self._closing.is_set():
                 self.touch()  # it is tried again

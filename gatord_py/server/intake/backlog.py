@@ -10,7 +10,7 @@ from gatord_py.capture.writing.stream_file import StreamFile
 _MEMORY_BYTES = 12 << 20  # past this, reading waits
 # Past this much in memory, a chunk that has been recorded waits for the decoder on disk alone.
 _CROWDED_BYTES = 6 << 20
-LARGEST_BATCH_BYTES = 3 << 20
+LARGEST_BATCH_BYTES = 2 << 20
 
 END = b""  # the chunk that ends a stream
 
@@ -84,8 +84,8 @@ class Backlog:
             # A client with nothing waiting is never held up by the others.
             return self.budget.used <= _MEMORY_BYTES or not self._in_memory or self._abandoned
 
-        with self._freed:
-            if not has_room():
+        if not has_room():
+            with self._freed:
                 self.budget.stalls += 1
                 self._loop.call_soon_threadsafe(self.hurry)
                 self._freed.wait_for(has_room)

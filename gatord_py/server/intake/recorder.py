@@ -1,10 +1,10 @@
 """The thread that writes clients' bytes to the capture, so that a slow disk never holds up a read."""
 
+import logging
 import queue
 import threading
 from collections.abc import Callable
 
-from gatord_py.capture.writing.jobs import Faults
 from gatord_py.capture.writing.stream_file import StreamFile
 from gatord_py.capture.writing.writer import CaptureWriter
 from gatord_py.errors import CaptureError
@@ -12,6 +12,8 @@ from gatord_py.model import StreamInfo
 from gatord_py.server.intake.backlog import END, Backlog, OnDisk
 from gatord_py.server.unprotected.yielding import yielding_often
 from gatord_py.threads import SupervisedThread
+
+log = logging.getLogger("gatord_py")
 
 _SHORT_WRITE_BYTES = 256 << 10
 
@@ -21,7 +23,6 @@ class Recorder:
         self.capture, self._should_yield = capture, should_yield
         for jobs in (capture.store.storing, capture.store.merging):
             jobs.around_each = lambda: yielding_often(wanted=should_yield())
-        self.faults = Faults()
         self.queue: queue.SimpleQueue[tuple[Recording, bytes] | None] = queue.SimpleQueue()
         self._thread = SupervisedThread("recording", self._run)
 
@@ -32,10 +33,10 @@ class Recorder:
 
     def _run(self) -> None:
         while item := self.queue.get():
-            self.write(*item)
+            self._write(*item)
             del item  # or the chunk would stay in memory while the thread waits
 
-    def write(self, recording: "Recording", chunk: bytes) -> None:
+    def _write(self, recording: "Recording", chunk: bytes) -> None:
         should_yield = self.queue.empty() and self._should_yield()
         with yielding_often(wanted=should_yield):
             recording.write(chunk, _SHORT_WRITE_BYTES if should_yield else len(chunk))
@@ -55,8 +56,10 @@ class Recording:
         if chunk == END and not self._backlog.received:
             self.write(END, 0)  # a health check sends nothing, and need not wait for the disk
         elif self._may_wait:
-            with self._recorder.faults.survived():
-                self._recorder.write(self, chunk)
+            try:
+                self.write(chunk, len(chunk))
+            except Exception:
+                log.exception("recording %s met a bug in gatord-py", self._info.peer)
         else:
             self._recorder.queue.put((self, chunk))
 

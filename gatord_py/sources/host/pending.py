@@ -17,6 +17,9 @@ class PendingSamples:
         self._kept: dict[SeriesKey, tuple[int, float]] = {}  # the latest point of each series
         self._sampled_at = 0
 
+    def __len__(self) -> int:
+        return len(self._points)
+
     def add(self, now: int, readings: list[Reading]) -> None:
         kept = {}
         for key, value in readings:

@@ -79,6 +79,7 @@ class ProcessSampler:
         self._system, self._folder = system, f"/proc/{pid}"
         self._threads: dict[str, _Thread] = {}
         self._thread_count = 0
+        self._has_every_thread = False  # it has not if one has ended, even if another has taken its place
         self._started_ticks: bytes | None = None
         self.in_container = own_id(self._folder, system.read) != pid
 
@@ -93,7 +94,7 @@ class ProcessSampler:
             self.facts.name = _program(self._system.read(f"{self._folder}/cmdline"))
             since_boot, clocks = int(stat[_STARTED]) * self._system.tick_ns, self._system.clocks
             self.facts.started = since_boot - clocks.ahead(time.CLOCK_BOOTTIME) + clocks.offset()
-        if thorough or int(stat[_THREADS]) != self._thread_count:
+        if int(stat[_THREADS]) != self._thread_count or (thorough and not self._has_every_thread):
             self._thread_count = int(stat[_THREADS])
             self._list_threads()
         resident = int(stat[_RESIDENT]) * self._system.page_bytes
@@ -109,10 +110,10 @@ class ProcessSampler:
             (series.MAJOR_FAULTS, int(stat[_MAJOR])),
             (series.RESIDENT, resident),
         ]
-        for thread in self._threads.values():
-            readings += thread.read(thorough)
+        of_threads = [thread.read(thorough) for thread in self._threads.values()]
+        self._has_every_thread = len(of_threads) == self._thread_count and all(of_threads)
         self._note_names()
-        return readings
+        return readings + [reading for each in of_threads for reading in each]
 
     def _note_names(self) -> None:
         names = {thread.id: thread.name for thread in self._threads.values() if thread.name}

@@ -127,6 +127,10 @@ class Watch:
     def is_sampled(self) -> bool:
         return self._sampler is not None
 
+    @property
+    def has_samples(self) -> bool:
+        return bool(self._pending or self._source.machine)
+
     def again(self) -> "Watch":
         """For another stream of the same process."""
         return Watch(self._source, self._pid, self._local)

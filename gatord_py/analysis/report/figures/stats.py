@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gatord_py import limits
 from gatord_py.analysis.report.figures.ranks import Pieces, Ranked, ranked_by_key
 from gatord_py.frozen import frozen
-from gatord_py.model.tables import Ints
+from gatord_py.model.tables import Ints, Mask
 
 _VALUE_BITS = limits.SPAN_NS.bit_length() - 1
 _MOST_SORTED = 2_000_000  # more values than this are never all in memory at once
@@ -94,3 +94,9 @@ def median(values: NDArray[Any]) -> float:
     # np.median imports numpy.ma, which costs more than a small report.
     ordered = np.sort(values)
     return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+
+
+def median_of_each_row(values: NDArray[Any], chosen: Mask) -> NDArray[np.float64]:
+    """Of the values that each row of `chosen` picks."""
+    ordered, rows, counts = np.sort(np.where(chosen, values, np.inf)), np.arange(len(chosen)), chosen.sum(axis=1)
+    return np.asarray((ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gatord_py.analysis.report.figures.stats import median, robust_spread
+from gatord_py.analysis.report.figures.stats import median, median_of_each_row, robust_spread
 from gatord_py.frozen import frozen
 from gatord_py.model.tables import Ints, Mask
 
@@ -125,17 +125,19 @@ def _shift_of_blocks(latencies: Ints) -> Shift | None:
     size = max(len(latencies) // _BLOCKS, _LEAST_BLOCK)
     if (count := len(latencies) // size) < _LEAST_BLOCKS:
         return None
-    blocks = np.array([median(block) for block in latencies[: count * size].reshape(count, size)])
-    levels = [
-        np.repeat([median(blocks[:cut]), median(blocks[cut:])], [cut, count - cut]) for cut in range(3, count - 2)
-    ]
-    errors = [np.abs(blocks - level).sum() for level in levels]
+    blocks = median_of_each_row(latencies[: count * size].reshape(count, size), np.ones((count, size), bool))
+    is_before = np.arange(count) < np.arange(3, count - 2)[:, None]  # a row for each place at which it may step
+    before, after = (median_of_each_row(blocks, side)[:, None] for side in (is_before, ~is_before))
+    levels = np.where(is_before, before, after)
+    errors = np.abs(blocks - levels).sum(axis=1)
     cut = 3 + int(np.argmin(errors))
     # A drift may begin part-way: flat up to a knee, then a line.
-    ramps = [np.maximum(np.arange(count) - knee, 0) for knee in range(count - 5)]
-    lines = [blocks.mean() + (r - r.mean()) * ((r - r.mean()) @ blocks) / (count * r.var()) for r in ramps]
-    knee = int(np.argmin([np.abs(blocks - line).sum() for line in lines]))
-    gradual = bool(np.abs(blocks - lines[knee]).sum() < min(errors))
+    ramps = np.maximum(np.arange(count, dtype=np.float64) - np.arange(count - 5)[:, None], 0)
+    ramps -= ramps.mean(axis=1, keepdims=True)
+    slopes = (ramps * blocks).sum(axis=1) / (ramps * ramps).sum(axis=1)
+    lines = blocks.mean() + ramps * slopes[:, None]
+    knee = int(np.abs(blocks - lines).sum(axis=1).argmin())
+    gradual = bool(np.abs(blocks - lines[knee]).sum() < errors.min())
     fit = lines[knee] if gradual else levels[cut - 3]
     change, residuals = abs(fit[-1] - fit[0]), blocks - fit
     if change < _LEAST_SHIFT * fit[0] or change < 6 * max(robust_spread(residuals), np.abs(residuals).mean()):

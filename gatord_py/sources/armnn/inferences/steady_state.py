@@ -75,12 +75,14 @@ class SteadyState:
         messages.known_sound = self._add(packets)
 
     def add_repeated(self, packets: RepeatedMessages) -> None:
-        done, piece_bytes = 0, _SHORTEST_PIECE
+        # Enough for one piece to give a pattern, even of a network that has only just begun.
+        done, piece_bytes = 0, (KEPT_PER_LAYER + 2) * max((shape.size for shape in packets.shapes.values()), default=1)
         while done < len(packets):
             if self._held is None and self._timeline.tracker.idle:
                 done += self._store(*self._known_repeats(packets, done))
             if done < len(packets):
                 upto = packets.piece_end(done, piece_bytes)
+                self._piece_bytes = max(self._piece_bytes, min(piece_bytes, _LONGEST_PIECE))
                 self.add(packets.expanded(done, upto))
                 done, piece_bytes = upto, 3 * piece_bytes
 
