@@ -131,7 +131,7 @@ def segment(data):
 
 
 def samples(target):
-    from tests import synthetic, tiny_model
+    from tests import repeats, synthetic, tiny_model
 
     if target == "builtin":
         return [
@@ -158,6 +158,7 @@ def samples(target):
         counters,
         synthetic.run_of(["a", "b"], [[5, 6]] * 2, order=">", sequenced=True),
         synthetic.run_of(["a"], [[5]] * 5),
+        repeats.shortened(synthetic.run_of(["a", "b"], [[5, 6]] * 30)),
     ]
 
 

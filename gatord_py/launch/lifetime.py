@@ -24,10 +24,12 @@ def on_signals(handler: Callable[[int], None], signals: tuple[int, ...] = STOP_S
 
 
 async def until(event: asyncio.Event, seconds: float | None) -> None:
+    # Before Python 3.12, `wait_for` loses a cancellation that comes together with the event.
+    waiting = asyncio.create_task(event.wait())
     try:
-        await asyncio.wait_for(event.wait(), seconds or None)
-    except asyncio.TimeoutError:
-        return
+        await asyncio.wait([waiting], timeout=seconds or None)
+    finally:
+        waiting.cancel()
 
 
 async def unless_set(event: asyncio.Event, work: Coroutine[Any, Any, object]) -> bool:

@@ -33,11 +33,11 @@ class Shared:
     bytes_taken: int = 0
     bytes_at_last_trim: int = 0
     faults: int = 0
-    changes: int = 0  # how many have been announced
     # Held while a client's batches are decoded, stored and trimmed, with a pass of the loop after each. So clients
     # take turns, one batch at a time is in memory, and however many clients flood, the loop runs between any two.
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    store_is_due: asyncio.Event = field(default_factory=asyncio.Event)  # it stays set until the capture has looked
 
     def should_yield(self) -> bool:
         """From any thread. With memory filling up, the server has to hurry instead."""
@@ -61,6 +61,6 @@ class Shared:
             watcher(stream)
 
     def announce_change(self) -> None:
-        self.changes += 1
+        self.store_is_due.set()
         self.changed.set()
         self.changed.clear()

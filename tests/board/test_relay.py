@@ -75,10 +75,10 @@ def test_a_program_with_the_library_is_forwarded_and_obeys_the_server(chain_app,
     daemon.wait_for_log("and 100 inferences")
     assert (forwarder.stop(), daemon.stop()) == (0, 0)
     assert len(gatord_py.open("c").streams[0].counters.samples) > 20
-    assert len(measurements_in(Path("c/stream-0001.bin").read_bytes())) == 100
+    assert (gatord_py.open("c").model.networks[0].inferences["cpu"] > 0).tolist() == [True] * 100
 
 
-def measurements_in(stream):
+def librarys_packets_in(stream):
     return [packet for packet in synthetic.split(stream) if packet[3] >> 2 > 3]  # Arm NN's families are 0 to 3
 
 
@@ -88,7 +88,7 @@ def test_a_server_that_knows_only_arm_nn_s_packets_gets_no_others(chain_app, net
     forwarder = relay("7000", prefix=network.prefix)
     network.run("env", f"LD_PRELOAD={library_path()}", chain_app, "profile=0", "runs=30")
     other_server.communicate(timeout=60)
-    assert forwarder.stop() == 0 and not measurements_in(Path("arrived.bin").read_bytes())
+    assert forwarder.stop() == 0 and not librarys_packets_in(Path("arrived.bin").read_bytes())
     assert gatord_py.open("arrived.bin").model.inference_count == 30
 
 

@@ -124,6 +124,7 @@ def test_two_runtimes_of_one_process_stay_one_process():
 def test_any_column_comes_back_exactly(data, name, period, rows):
     dtype = data.draw(st.sampled_from(["int64", "uint64", "int32", "uint16", "int8", "bool", "float64"]))
     columns = {name: data.draw(arrays.arrays(dtype, rows)), "duration": data.draw(arrays.arrays("int64", rows))}
-    unpacked = packing.unpack(*packing.pack(name, columns, period), rows, lambda: columns["duration"])
+    packed = packing.pack(name, columns, period, packing.new_compressor())
+    unpacked = packing.unpack(*packed, rows, lambda: columns["duration"])
     assert unpacked.dtype == dtype
     np.testing.assert_array_equal(unpacked, columns[name])

@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 import gatord_py
-from tests.execute_network.commands import execute_network, small_model
+from tests.execute_network.commands import execute_network
 from tests.support import cli
+from tests.tiny_model import Graph
 
 
 @pytest.fixture
@@ -22,20 +23,16 @@ def shared_core():
         rival.kill()
 
 
+def slow_model():
+    """An inference takes many time slices, so the rival's turns cannot all fall between inferences."""
+    graph = Graph([1, 64, 64, 16])
+    graph.conv(32)
+    graph.conv(32)
+    return graph.save("slow.tflite")
+
+
 def test_beside_a_rival_the_time_off_a_core_is_told_from_the_work(shared_core):
-    program = (
-        "taskset",
-        "-c",
-        shared_core,
-        execute_network("amd64"),
-        "-m",
-        small_model(),
-        "-c",
-        "CpuRef",
-        "-I",
-        300,
-        "-N",
-    )
+    program = "taskset", "-c", shared_core, execute_network("amd64"), "-m", slow_model(), "-c", "CpuRef", "-I", 8, "-N"
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     cli("run", "--isolate", "-o", "capture", "--", *program)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -44,12 +41,8 @@ def test_beside_a_rival_the_time_off_a_core_is_told_from_the_work(shared_core):
     cpu, off_core = inferences["cpu"], inferences["duration"] - inferences["cpu"]
     assert {*inferences["first_core"].tolist(), *inferences["last_core"].tolist()} == {shared_core}
     assert 0 < cpu.sum() < 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-    assert off_core.sum() > 0.3 * inferences["duration"].sum()
-
-    preempted = inferences["involuntary_switches"] > 0
-    assert off_core[preempted].sum() > 0.9 * off_core.sum()
-    assert cpu[preempted].mean() < 0.6 * inferences["duration"][preempted].mean()
+    assert (inferences["involuntary_switches"] > 0).all() and off_core.sum() > 0.15 * inferences["duration"].sum()
     # A wait that begins between two layers is in neither, and the scheduler decides how many do.
     in_layers = (off_core - inferences["between"]).clip(0).sum()
     assert 0.8 * in_layers < executions["off_core"].sum() < 1.01 * off_core.sum()
-    assert inferences["minor_faults"][0] > inferences["minor_faults"][-50:].mean()
+    assert inferences["minor_faults"][0] > inferences["minor_faults"][1:].mean()

@@ -49,7 +49,7 @@ def test_the_first_result_is_told_only_if_the_server_saw_it(network, serve, habi
     assert ("The first result came" in cli("report", "c").stdout) == (not late)
 
 
-@pytest.mark.parametrize(("layers", "burst", "resumes"), [(50, 500, True), (50, 500, False), (1500, 30, True)])
+@pytest.mark.parametrize(("layers", "burst", "resumes"), [(50, 9000, True), (50, 9000, False), (1500, 30, True)])
 def test_a_suspended_server_costs_whole_inferences_and_is_told_how_many(network, serve, habits, layers, burst, resumes):
     daemon = serve("--no-host", "-o", "c", prefix=network.prefix)
     daemon.process.send_signal(signal.SIGSTOP)
@@ -69,15 +69,15 @@ def test_a_suspended_server_costs_whole_inferences_and_is_told_how_many(network,
     loss = stream.loss
     assert (loss.kinds, loss.incomplete_inferences, stream.untimed_inferences) == (["announced_drop"], 0, 0)
     assert stream.inference_count + loss.missing_inferences == ran == stream.counters.total("Inferences run")
-    assert f"dropped {loss.missing_inferences} inferences" in " ".join(cli("report", "c").stdout.split())
+    assert f"dropped {loss.missing_inferences:,} inferences" in " ".join(cli("report", "c").stdout.split())
 
 
 def test_a_small_ring_is_used_over_and_over(harness, habits):
     with obeying(Inside(harness), habits, 50, GATORD_PY_PRELOAD_RING_MB="1") as infer:
         for turn in range(1, 9):
-            infer(30)
-            harness.wait_for(lambda model, turn=turn: model.inference_count >= 100 + 30 * turn - 20)
-    assert harness.capture().model.inference_count == 340 and not harness.model.streams[0].loss.detected
+            infer(900)  # over a third of the ring
+            harness.wait_for(lambda model, turn=turn: model.inference_count >= 100 + 900 * turn - 600)
+    assert harness.capture().model.inference_count == 7300 and not harness.model.streams[0].loss.detected
 
 
 def test_an_inference_that_is_stuck_is_seen_and_is_counted_once_when_it_ends(harness, habits):

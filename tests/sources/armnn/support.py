@@ -5,6 +5,7 @@ from unittest import mock
 from gatord_py.model import Model, StreamInfo
 from gatord_py.sources.armnn import ArmnnSource
 from gatord_py.sources.armnn.timeline import Timeline
+from gatord_py.wire.expander import Expander
 from tests import synthetic
 
 
@@ -22,6 +23,10 @@ def decoded(data, size=1 << 20, **info):
     return reader.stream
 
 
+def made_whole(data):
+    return b"".join(frames.packets for frames in Expander().feed(data))
+
+
 def share_joined(data, size):
     """The stream, and how much of it the general join was given."""
     sizes, join = [], Timeline.join
@@ -31,7 +36,7 @@ def share_joined(data, size):
         return join(timeline, messages)
 
     with mock.patch.object(Timeline, "join", counted):
-        return decoded(data, size), sum(sizes) / len(data)
+        return decoded(data, size), sum(sizes) / len(made_whole(data))
 
 
 def timeline_packets(data):

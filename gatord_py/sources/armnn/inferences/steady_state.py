@@ -48,7 +48,7 @@ class SteadyState:
         self._held: TimelineMessages | None = None  # the start of a repeat, until the rest arrives
         self._joined: TimelineMessages | None = None  # the start of a stretch that was not held, to learn from
         self._piece_bytes = _SHORTEST_PIECE
-        self._of_shape = WeakKeyDictionary[Shape, Pattern]()
+        self._of_shape = WeakKeyDictionary[Shape, Pattern | None]()  # None while it is being learnt
 
     @property
     def mid_inference(self) -> bool:
@@ -75,16 +75,26 @@ class SteadyState:
         messages.known_sound = self._add(packets)
 
     def add_repeated(self, packets: RepeatedMessages) -> None:
-        # Enough for one piece to give a pattern, even of a network that has only just begun.
-        done, piece_bytes = 0, (KEPT_PER_LAYER + 2) * max((shape.size for shape in packets.shapes.values()), default=1)
+        done, piece_bytes = 0, _SHORTEST_PIECE
         while done < len(packets):
             if self._held is None and self._timeline.tracker.idle:
                 done += self._store(*self._known_repeats(packets, done))
             if done < len(packets):
-                upto = packets.piece_end(done, piece_bytes)
-                self._piece_bytes = max(self._piece_bytes, min(piece_bytes, _LONGEST_PIECE))
+                if not (upto := self._end_of_sample(packets, done)):
+                    upto, piece_bytes = packets.piece_end(done, piece_bytes), 3 * piece_bytes
                 self.add(packets.expanded(done, upto))
-                done, piece_bytes = upto, 3 * piece_bytes
+                done = upto
+
+    def _end_of_sample(self, packets: RepeatedMessages, first: int) -> int | None:
+        """At the first repeat of a shape: where a piece is to end, so that joining it gives that shape's pattern."""
+        shape = packets.shapes.get(number := int(packets.numbers[first]))
+        if shape is None or shape in self._of_shape:
+            return None
+        self._of_shape[shape] = None
+        rows = np.flatnonzero(packets.numbers[first : packets.piece_end(first, _LARGEST_SAMPLE)] == number)
+        upto = first + int(rows[: KEPT_PER_LAYER + 1][-1]) + 1
+        self._piece_bytes = int(packets.full_offsets[upto] - packets.full_offsets[first])
+        return upto
 
     def _known_repeats(self, packets: RepeatedMessages, first: int) -> tuple[int, Found]:
         """As `_matches`, of the packets from `first` on."""
@@ -101,7 +111,7 @@ class SteadyState:
 
     def _pattern_of_shape(self, shape: Shape, packets: RepeatedMessages, row: int) -> Pattern | None:
         """`row` is one of its repeats."""
-        if (known := self._of_shape.get(shape)) in self._patterns:
+        if (known := self._of_shape.get(shape)) and known in self._patterns:
             return known
         if candidates := [each for each in self._patterns if each.size == shape.size]:
             sample = packets.expanded(row, row + 1).data
