@@ -82,6 +82,11 @@ def test_a_limit_on_file_size_that_leaves_no_room_for_a_ring(harness, network, h
     assert assert_unchanged(harness, network, habits, "limit_file_size").returncode == 0
 
 
+def test_under_a_limit_on_file_size_the_ring_is_smaller(harness, chain_app):
+    harness.run(["prlimit", f"--fsize={20 << 20}", chain_app, "profile=0", "runs=30"])
+    assert harness.model.inference_count == 30
+
+
 @pytest.mark.parametrize("habit", ["exit_from_another_thread", "exit_from_a_handler"])
 def test_an_exit_at_any_moment(harness, network, habits, habit):
     assert_unchanged(harness, network, habits, habit)

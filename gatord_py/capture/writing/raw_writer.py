@@ -81,12 +81,13 @@ class RawWriter:
         space = self._space
         # What cannot be decoded must not set off rotation, which would drop good data for it.
         share = AFTER_ROTATION if space.rotate and self._name in space.undecodable else RAW
-        with space.room(len(chunk), share) as fits:
-            if not fits:
+        with space.lock:
+            if not space.find_room(len(chunk), share):
                 return False
-            most = space.limit / _PIECES_IN_LIMIT / len(space.open_streams)
-            if self._starts and space.is_short and offset - self._starts[-1] > most:
-                self.end_piece()
+            if self._starts and space.is_short:
+                most = space.limit / _PIECES_IN_LIMIT / len(space.open_streams)
+                if offset - self._starts[-1] > most:
+                    self.end_piece()
             growing = self._piece if self._piece in space.growing else None
             piece = growing or layout.piece_path(space.folder, self._name, offset)
             space.append(piece, chunk)

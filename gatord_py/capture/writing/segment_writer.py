@@ -47,8 +47,8 @@ class SegmentWriter:
         space = self._space
         parts = self._of_stream | segment.joined_parts(self._passed_over, new.parts)
         data, overhead, written = self._encode(new, parts)
-        with space.room(len(data), SEGMENTS) as fits:
-            if not fits:
+        with space.lock:
+            if not space.find_room(len(data), SEGMENTS):
                 raise space.no_room()
             if self._path and self._path not in space.growing:  # it has been rotated away
                 self.close()
@@ -113,8 +113,8 @@ def _merge(space: Space, path: Path) -> None:
         if file.damaged or file.cut_short or len(file.segments) < 2:
             return
         data = segment.encode(segment.merged([each.load() for each in file.segments]))[0]
-        with space.room(len(data), SEGMENTS) as fits:
-            if not fits:
+        with space.lock:
+            if not space.find_room(len(data), SEGMENTS):
                 return
         draft = layout.write_draft(path, data)
         try:

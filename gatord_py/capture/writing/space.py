@@ -7,8 +7,7 @@ go next. Raw bytes that no segment stands for are kept, unless they would leave 
 import errno
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from gatord_py.capture.format import layout
@@ -78,22 +77,19 @@ class Space:
         """A disk may have room again in a moment. The size limit will not."""
         return CaptureError(self.why_full) if self.is_at_size_limit else OSError(errno.ENOSPC, self.why_full)
 
-    @contextmanager
-    def room(self, size: int, share: float) -> Iterator[bool]:
-        """Whether so many bytes fit within this share of the limit. If they do, write them inside the block."""
-        with self.lock:
-            self._allowance.measure(self.size)
-            if self.size + size > share * self.limit and (self._may_have_room or share == SEGMENTS):
-                self._may_have_room = False
-                self._make_room(size if share == SEGMENTS else 0)
-            if share == SEGMENTS:  # a segment lets far more than its own size give way, so it does not wait for that
-                yield self.size + size - self._soon_free <= share * self.limit
-                self._may_have_room = True
-            else:
-                yield not self.disk_is_full and self.size + size <= share * self._allowance.now
+    def find_room(self, size: int, share: float) -> bool:
+        """Whether so many bytes fit within this share of the limit. Hold `lock` until they are written."""
+        self._allowance.measure(self.size)
+        if self.size + size > share * self.limit and (self._may_have_room or share == SEGMENTS):
+            self._may_have_room = False
+            self._make_room(size if share == SEGMENTS else 0)
+        if share == SEGMENTS:  # a segment lets far more than its own size give way, so it does not wait for that
+            self._may_have_room = True
+            return self.size + size - self._soon_free <= share * self.limit
+        return not self.disk_is_full and self.size + size <= share * self._allowance.now
 
     def append(self, path: Path, data: bytes) -> int:
-        """Call it inside `room`. Returns the file's new size."""
+        """Call it after `find_room`. Returns the file's new size."""
         size = layout.append_whole(path, data)
         self.size += layout.on_disk(size) - layout.on_disk(size - len(data))
         self.growing.add(path)

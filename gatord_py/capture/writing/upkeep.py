@@ -2,6 +2,7 @@
 
 import logging
 import os
+import queue
 import threading
 import time
 from contextlib import suppress
@@ -43,7 +44,8 @@ class Upkeep:
         self._unsynced: dict[Path, int] = {}  # with how many of its bytes are not wanted in memory
         self._named: dict[Path, int | None] = {}  # the inodes of recent files whose names are on disk
         self._unsynced_bytes = 0
-        self._changed, self._urgent, self._closing = threading.Event(), threading.Event(), threading.Event()
+        self._is_changed = self._is_closing = self._is_resting = False
+        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()  # it costs less than an Event, at every beat
         self._manifest_due: float | None = None
         self._manifest_earliest = 0.0
         self._write_manifest()
@@ -52,16 +54,15 @@ class Upkeep:
     def touch(self) -> None:
         """Something that the manifest says has changed."""
         self._manifest_due = self._manifest_earliest
-        self._changed.set()
+        self._note_change()
 
     def wrote(self, path: Path, size: int = 0, done_with: int = 0) -> None:
         """The file's first `done_with` bytes will not be read again soon."""
         with self._lock:
             self._unsynced[path] = done_with
             self._unsynced_bytes += size
-        if self._unsynced_bytes > _MOST_UNSYNCED_BYTES:
-            self._urgent.set()
-        self._changed.set()
+            is_urgent = self._unsynced_bytes - size <= _MOST_UNSYNCED_BYTES < self._unsynced_bytes
+        self._note_change(is_urgent)
 
     def forget(self, name: str) -> None:
         self.streams.forget(name)
@@ -96,9 +97,8 @@ class Upkeep:
         self._sync()
 
     def close(self) -> None:
-        self._closing.set()
-        self._urgent.set()
-        self._changed.set()
+        self._is_closing = True
+        self._wake.put(None)
         self._syncer.join()
         self._give_up_reserve()
         self.sync()
@@ -109,18 +109,30 @@ class Upkeep:
         with suppress(OSError):
             (self._space.folder / layout.RESERVE_NAME).unlink()
 
+    def _note_change(self, is_urgent: bool = False) -> None:
+        self._is_changed = True
+        if is_urgent or self._is_resting:
+            self._is_resting = False
+            self._wake.put(None)
+
     def _sync_often(self) -> None:
         """What comes after a pause is synced at once. While more keeps coming, it is synced just after each beat."""
-        while self._changed.wait() and not self._closing.is_set():
-            self._urgent.wait(2 * SETTLING_SECONDS)
-            while self._changed.is_set() and not self._closing.is_set():
-                self._urgent.clear()
-                self._changed.clear()
+        while not self._is_closing:
+            if self._is_changed or self._manifest_due is not None:
+                self._is_changed = False
                 self._sync()
-                if self._manifest_due is not None or self._closing.is_set():
-                    self._changed.set()
-                if not self._closing.is_set():
-                    self._urgent.wait(until_beat(2 * SETTLING_SECONDS))
+                self._wait(until_beat(2 * SETTLING_SECONDS))
+            else:
+                self._is_resting = True  # before the second look, so that no change can come unseen
+                if not self._is_changed:
+                    self._wait(None)
+                self._is_resting = False
+                self._wait(2 * SETTLING_SECONDS)  # for whatever else the same beat brings
+
+    def _wait(self, seconds: float | None) -> None:
+        if not self._is_closing:
+            with suppress(queue.Empty):
+                self._wake.get(timeout=seconds)
 
     def _sync(self) -> None:
         with self._lock:
@@ -138,7 +150,7 @@ class Upkeep:
                 layout.sync_file(folder)
             self._named = self._named | synced if len(self._named) < _MOST_NAMED else synced
         except OSError as error:
-            if is_disk_full(error) and not self._closing.is_set():
+            if is_disk_full(error) and not self._is_closing:
                 self.touch()  # it is tried again
             elif self.failure is None:
                 self.fail(None, error)

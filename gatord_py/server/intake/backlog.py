@@ -73,7 +73,7 @@ class Backlog:
     def count(self, size: int) -> None:
         """On the reading thread, for each chunk that it has read."""
         self.received += size
-        with self._freed:
+        with self.budget.lock:
             self.budget.used += size
             self._in_memory += size
 

@@ -93,3 +93,16 @@ def test_a_stream_without_the_library_has_none_of_it():
     (network,) = capture.report().networks
     assert network.thread is None and network.layers[0].off_core_ns is None
     assert "off_core_ns" not in capture.executions()
+
+
+def test_the_time_between_a_frames_networks_is_not_time_off_a_core():
+    client = MeasuredClient()
+    partitions = [client.load(["input", name, "output"]) for name in ("Convolution2d:0", "Softmax:2")]
+    for _ in range(21):
+        for loaded in partitions:
+            client.measure(loaded, [0, 100_000, 0], cpu=90_000)
+            client.now += 300_000
+        client.now += 5_000_000
+    Path("stream.bin").write_bytes(bytes(client))
+    (frame,) = gatord_py.open("stream.bin").report().frames
+    assert (frame.thread.cpu_ns, frame.thread.off_core_ns) == (20 * 180_000, 20 * 20_000)

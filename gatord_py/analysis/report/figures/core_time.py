@@ -41,6 +41,14 @@ class ThreadUsage:
         return self.cpu_ns / (self.cpu_ns + self.off_core_ns or 1)
 
 
+def off_core_times(load: Load) -> Ints:
+    """For how long each inference's thread was off its core, as the library measured it; otherwise NONE."""
+    cpu, durations = load.inferences("cpu"), load.inferences("duration")
+    if "outside" in load.network.inferences.names:  # nothing was measured between a frame's networks
+        durations = durations - load.inferences("outside")
+    return np.where(cpu == NONE, NONE, (durations - cpu).clip(0))
+
+
 def thread_usage(group: NetworkGroup) -> ThreadUsage | None:
     measured = group.inferences("cpu") != NONE
     if not measured.any():
@@ -54,7 +62,7 @@ def thread_usage(group: NetworkGroup) -> ThreadUsage | None:
     return ThreadUsage(
         inferences=int(measured.sum()),
         cpu_ns=total("cpu"),
-        off_core_ns=max(total("duration") - total("cpu"), 0),
+        off_core_ns=sum(int(off_core_times(load).clip(0).sum()) for load in group.loads),
         voluntary_switches=total("voluntary_switches"),
         involuntary_switches=total("involuntary_switches"),
         minor_faults=total("minor_faults"),

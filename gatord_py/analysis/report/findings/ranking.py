@@ -33,8 +33,10 @@ def ranked(subject: Subject, found: Sequence[Finding]) -> list[Finding]:
         return max(time_of(finding) - explained, 0)
 
     valued = [replace(each, at_stake_ns=round(at_stake(each))) for each in found]
-    valued.sort(key=lambda each: each.kind == "reference_backend")  # last among those that are worth nothing
-    return sorted(valued, key=lambda each: (each.kind not in LEADING, -each.at_stake_ns))
+    # The advice on CpuRef comes last among those that are worth nothing.
+    return sorted(
+        valued, key=lambda each: (each.kind not in LEADING, -each.at_stake_ns, each.kind == "reference_backend")
+    )
 
 
 def _may_be_arm(subject: Subject) -> bool:

@@ -1,7 +1,10 @@
 """How long each inference waited for a core."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
+from gatord_py.analysis.report.figures.core_time import off_core_times
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.figures.stretches import (
     Floats,
@@ -23,6 +26,7 @@ _CPU_BACKENDS = (_THREADED_BACKEND, "CpuRef", TFLITE, XNNPACK, None)
 _WORKER_SHARE = 0.2  # a worker runs at least this much of what the thread that it works for does
 _AT_ONCE = 50_000  # inferences, to bound memory
 _QUICK_RANK = 0.25  # an inference at this rank is taken to have been left alone
+_known = WeakKeyDictionary[Load, Floats]()  # several findings, and the page, ask for the same waits
 
 
 def _preemptions(profile: CpuProfile, thread: int) -> Stretches:
@@ -32,7 +36,13 @@ def _preemptions(profile: CpuProfile, thread: int) -> Stretches:
 
 
 def has_workers(load: Load) -> bool:
-    return any(layer.backend == _THREADED_BACKEND for layer in load.network.layers) and _accelerated_share(load) < 0.5
+    return _share_without_workers(load) < 1
+
+
+def _share_without_workers(load: Load) -> float:
+    """The part of the time in which the thread is not to be taken as sleeping for workers."""
+    is_threaded = any(layer.backend == _THREADED_BACKEND for layer in load.network.layers)
+    return share if is_threaded and (share := _accelerated_share(load)) < 0.5 else 1
 
 
 def _accelerated_share(load: Load) -> float:
@@ -46,14 +56,6 @@ def _accelerated_share(load: Load) -> float:
     accelerated = np.array([backend not in _CPU_BACKENDS for backend in backends] + [False])
     time = piece.executions("duration")[accelerated[piece.executions("layer")]].sum()
     return float(time / max(piece.inferences("duration").sum(), 1))
-
-
-def _off_core(load: Load) -> Ints:
-    """For how long each inference's thread was off its core, as the library measured it; otherwise NONE."""
-    cpu, durations = load.inferences("cpu"), load.inferences("duration")
-    if "outside" in load.network.inferences.names:
-        durations = durations - load.inferences("outside")
-    return np.where(cpu == NONE, NONE, (durations - cpu).clip(0))
 
 
 def _never_slept(load: Load) -> Mask:
@@ -73,7 +75,13 @@ def _perf_saw_all(load: Load) -> bool:
 
 def waits(load: Load) -> Floats:
     """In ns: as the library or perf measured it, otherwise an estimate from the samples, and 0 where there are none."""
-    process, off_core, measured = load.stream.process, _off_core(load), _never_slept(load)
+    if load not in _known:
+        _known[load] = _waits(load)
+    return _known[load]
+
+
+def _waits(load: Load) -> Floats:
+    process, off_core, measured = load.stream.process, off_core_times(load), _never_slept(load)
     waited = np.zeros(len(load))
     if not measured.all() and (process.series or process.cpu):
         waited = _from_samples(load, off_core)
@@ -84,7 +92,7 @@ def _from_samples(load: Load, off_core: Ints) -> Floats:
     process, waited = load.stream.process, np.zeros(len(load))
     starts, ends = inference_spans(load)
     exact = _perf_saw_all(load)
-    accelerated = _accelerated_share(load) if has_workers(load) else 1
+    accelerated = _share_without_workers(load)
     for thread, rows in rows_by_value(load.inferences("thread")):
         if process.cpu and exact:
             waited[rows] = _preemptions(process.cpu, thread).within(starts[rows], ends[rows])

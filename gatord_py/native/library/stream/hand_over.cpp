@@ -46,10 +46,8 @@ bool connect_to_reader(int connection) {
     return syscall(SYS_connect, connection, &address, sizeof address) == 0;
 }
 
-// Beyond the limit on a file's size, growing it would raise SIGXFSZ.
 bool size_and_seal(int file, size_t bytes) {
-    rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= bytes && ftruncate(file, bytes) == 0
+    return may_have_file_of(bytes) && ftruncate(file, bytes) == 0
         && fcntl(file, ADD_SEALS, SEAL_SHRINKING | SEAL_GROWING | SEAL_SEALS) == 0;
 }
 
@@ -83,6 +81,11 @@ bool send_descriptors(int connection, int file, int bell) {
 }
 
 }  // namespace
+
+bool may_have_file_of(size_t bytes) {
+    rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= bytes;
+}
 
 void Doorbell::ring() const {
     Descriptor sender(new_socket(SOCK_DGRAM));

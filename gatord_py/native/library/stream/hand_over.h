@@ -16,3 +16,6 @@ bool hand_over(char*& memory, size_t bytes, Doorbell& doorbell);
 
 // Puts private memory in a ring's place, which lets go of its lock. Threads may still be writing to their lanes.
 void disown(char* memory, size_t bytes);
+
+// A ring is a file, and growing one past `ulimit -f` would raise SIGXFSZ.
+bool may_have_file_of(size_t bytes);

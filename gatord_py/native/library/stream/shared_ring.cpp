@@ -7,14 +7,16 @@ SharedRing ring;
 static_assert(sizeof(RingHeader) <= RING_HEADER_BYTES);
 
 constexpr long USUAL_MEGABYTES = 64;
+constexpr uint32_t FEWEST_BLOCKS = (1 << 20) / RING_BLOCK_BYTES;
 constexpr size_t RESIDENT_BLOCKS = 16;
 constexpr size_t WAKE_READER_ABOVE = 2 << 20;  // unread bytes. Below it, the reader comes once a second
 
 static uint32_t wanted_blocks() {
     const char* setting = getenv("GATORD_PY_PRELOAD_RING_MB");
     long megabytes = setting && atol(setting) > 0 ? atol(setting) : USUAL_MEGABYTES;
-    uint32_t count = (1 << 20) / RING_BLOCK_BYTES;
+    uint32_t count = FEWEST_BLOCKS;
     for (; megabytes > 1 && count < RING_MOST_BLOCKS; megabytes /= 2) count *= 2;
+    while (count > FEWEST_BLOCKS && !may_have_file_of(RING_BLOCKS_AT + size_t(count) * RING_BLOCK_BYTES)) count /= 2;
     return count;
 }
 
