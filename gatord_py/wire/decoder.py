@@ -121,6 +121,8 @@ class Decoder:
     def _use(self, directory: TimelineDirectory, order: Order) -> None:
         if (directory, order) != (self.codec.directory, self.codec.order):
             self._locator = MessageLocator(_codec(directory, order))
+            if self.codec.dtypes == self._shapes.locator.codec.dtypes:  # what one has walked, the other need not
+                self._shapes.locator = self._locator
 
     def _bulk(self, stretch: Stretch) -> Iterator[ClientPacket]:
         self.offset = stretch.offset

@@ -79,6 +79,11 @@ class MessageCodec:
         if not len(self.by_id) == len(self.by_kind) == len(layouts):
             raise ProtocolError("the timeline directory declares a message id or name twice")
 
+    @property
+    def dtypes(self) -> dict[int, tuple[str, np.dtype[np.void]]]:
+        """By id, the kind of each message and its fields before any string."""
+        return {each.id: (each.kind, each.dtype) for each in self.by_id.values()}
+
     def build(self, message_kind: str, /, **fields: int | str) -> bytes:
         layout = self.by_kind[message_kind]
         return bytes(layout.schema.build({"id": layout.id, **fields}))
