@@ -44,6 +44,12 @@ def test_an_execution_takes_few_bytes(recorded):
     assert gatord_py.open(recorded / "c").model.inference_count == RUNS
 
 
+def test_threads_that_infer_at_the_same_time_send_repeats_too(harness, chain_app):
+    harness.run([chain_app, "profile=0", "layers=300", "threads=3", "runs=300", "pause_us=0"])
+    (stream,) = harness.capture().streams
+    assert stream.inference_count == 900 and stream.bytes < 60 * 900 * 302 and not stream.loss.detected
+
+
 def test_dump_lists_every_event(recorded):
     assert cli("dump", recorded / "c").stdout.count(" event time=") == 1 + RUNS * (2 + 2 * LAYERS)
     cli("dump", "--strict", "--quiet", recorded / "c")

@@ -2,6 +2,7 @@
 
 #include "../measuring/measurements.h"
 #include "../stream/counters.h"
+#include "../stream/repeats.h"
 #include "armnn_writer.h"
 #include "descriptions.h"
 #include "recording.h"
@@ -81,9 +82,10 @@ public:
     bool is_of_inference() const { return subject == INFERENCE; }
 
     uint64_t start_layer(uint64_t workload) {
+        if (recording && !has_layers) reserve_guids();
         has_layers = true;
         if (!recording) return 0;
-        uint64_t execution = take_armnn_guids(6);
+        uint64_t execution = take_guids(6);
         recording->entity(execution);
         recording->link(LABEL_LINK, execution + 1, execution, well_known.workload_execution, well_known.type);
         recording->link(RETENTION_LINK, execution + 2, subject_guid, execution, well_known.child);
@@ -95,12 +97,31 @@ public:
 
     void end_layer(uint64_t execution) {
         if (!recording) return;
-        latest = {now(), thread_id(), take_armnn_guids(2)};
+        latest = {now(), thread_id(), take_guids(2)};
         write_mark(latest.guid + 1, execution, true, false);
     }
 
 private:
     enum Subject { UNKNOWN, LOAD, INPUT_OR_OUTPUT, INFERENCE, OTHER, DONE };
+
+    // With its GUIDs all in a row, an inference repeats the last one even while other threads infer.
+    void reserve_guids() {
+        constexpr uint32_t FOR_A_LAYER = 8, FOR_THE_END = 2;
+        uint32_t events = 0;
+        if (Lock lock; lock) events = repeats::expected_events(network);
+        if (events < 4) return;
+        reserved_count = (events - 2) / 2 * FOR_A_LAYER + FOR_THE_END;
+        next_reserved = take_armnn_guids(reserved_count);
+    }
+
+    uint64_t take_guids(uint32_t count) {
+        if (reserved_count < count) {  // it has run more layers than the last time
+            reserved_count = 0;
+            return take_armnn_guids(count);
+        }
+        reserved_count -= count;
+        return (next_reserved += count) - count;
+    }
 
     static Subject subject_of_type(uint64_t type) {
         if (type == well_known.inference) return INFERENCE;
@@ -147,7 +168,10 @@ private:
         if (!is_layer && is_start) measurements.inference_started(subject_guid, time);
         if (is_layer && is_start) measurements.layer_started(time);
         if (is_layer && !is_start) measurements.layer_ended(time);
-        if (!is_layer && !is_start) measurements.inference_ended(time, packets);
+        if (!is_layer && !is_start) {
+            measurements.inference_ended(time, packets);
+            if (reserved_count) latest.guid = take_guids(2), link = latest.guid + 1;  // nothing else refers to Arm NN's
+        }
         recording->event(time, latest.thread, latest.guid);
         uint64_t event_class = is_start ? well_known.start_class : well_known.end_class;
         recording->link(EXECUTION_LINK, link, entity, latest.guid, event_class);
@@ -172,6 +196,8 @@ private:
 
     Recording* recording = nullptr;  // null if the inference is not wanted
     uint64_t network = 0;
+    uint64_t next_reserved = 0;
+    uint32_t reserved_count = 0;
     Measurements measurements;
     struct {
         uint64_t time;

@@ -92,10 +92,15 @@ Shape& evict() {
     return shape;
 }
 
-Shape& slot_for(uint64_t network) {
+Shape* find(uint64_t network) {
     for (Shape* shape = shapes; shape != shapes + slots_used; ++shape) {
-        if (shape->network == network && shape->thread == thread_id()) return *shape;
+        if (shape->network == network && shape->thread == thread_id()) return shape;
     }
+    return nullptr;
+}
+
+Shape& slot_for(uint64_t network) {
+    if (Shape* known = find(network)) return *known;
     Shape& shape = slots_used < SLOTS ? shapes[slots_used++] : evict();
     shape.network = network, shape.thread = thread_id();
     return shape;
@@ -184,6 +189,11 @@ bool append(uint64_t network, const char* messages, uint32_t size, End end) {
     }
     remember(shape, messages, size);
     return false;
+}
+
+uint32_t expected_events(uint64_t network) {
+    const Shape* shape = find(network);
+    return shape && shape->messages ? shape->event_count : 0;
 }
 
 }  // namespace repeats

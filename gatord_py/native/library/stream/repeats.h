@@ -13,4 +13,7 @@ enum class End { AS_WRITTEN, NOW };
 // is appended to the ring. Otherwise nothing is, and they are remembered for the next.
 bool append(uint64_t network, const char* messages, uint32_t size, End end = End::AS_WRITTEN);
 
+// Under the lock. How many events this thread's last inference of the network had; 0 if that is not known.
+uint32_t expected_events(uint64_t network);
+
 }  // namespace repeats
