@@ -189,7 +189,8 @@ def test_a_burst_that_outruns_the_link_waits_in_a_ring_that_suits_the_board_s_me
     spare = board.root / "meminfo"
     write(spare, "MemAvailable:  3000000 kB")
     board.start("mount --bind /meminfo /proc/meminfo").communicate()
-    script = f"echo ready; read _ </tmp/burst; {' '.join(APP)} layers=113 runs=5000; echo >/tmp/sent"  # 146 MB
+    # Too many layers to be sent as repeats, so 146 MB.
+    script = f"echo ready; read _ </tmp/burst; {' '.join(APP)} layers=1000 runs=550; echo >/tmp/sent"
     os.mkfifo(board.root / "tmp/burst")
     run = board.daemon("run", "--on", "openssh", "-o", "c", "--", "sh", "-c", script)
     eventually(lambda: "ready" in run.out)
@@ -198,7 +199,7 @@ def test_a_burst_that_outruns_the_link_waits_in_a_ring_that_suits_the_board_s_me
     (board.root / "tmp/burst").write_text("\n")
     eventually((board.root / "tmp/sent").exists)
     run.process.send_signal(signal.SIGCONT)
-    assert run.process.wait(90) == 0 and inferences("c") == 5000
+    assert run.process.wait(90) == 0 and inferences("c") == 550
     shutil.rmtree("c")
 
 

@@ -1,9 +1,11 @@
 """Feeding streams to the reader, and taking them apart."""
 
+from dataclasses import asdict
 from unittest import mock
 
 from gatord_py.model import Model, StreamInfo
 from gatord_py.sources.armnn import ArmnnSource
+from gatord_py.sources.armnn.inferences import steady_state
 from gatord_py.sources.armnn.timeline import Timeline
 from gatord_py.wire.expander import Expander
 from tests import synthetic
@@ -21,6 +23,17 @@ def decoded(data, size=1 << 20, **info):
     reader = fed(ArmnnSource(Model()), data, size, **info)
     reader.close()
     return reader.stream
+
+
+def contents(stream):
+    tables = [table for network in stream.networks for table in (network.inferences, network.executions)]
+    columns = [{name: table[name].tolist() for name in table.names} for table in tables]
+    return columns, asdict(stream.loss), stream.messages, stream.error, stream.stray_executions
+
+
+def by_the_general_join(data, size):
+    with mock.patch.object(steady_state, "pattern_of", return_value=None):
+        return decoded(data, size)
 
 
 def made_whole(data):

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from gatord_py import wire
 from tests import synthetic
 from tests.repeats import repeat, shape, shortened
-from tests.sources.armnn.support import decoded, made_whole, share_joined
-from tests.sources.armnn.test_steady_state import by_the_general_join, contents
+from tests.sources.armnn.support import by_the_general_join, contents, decoded, made_whole, share_joined
 
 
 def whole(rounds=60, first_guid=0):

@@ -1,29 +1,15 @@
 """Reusing the join of a repeated inference must change nothing but the cost."""
 
 import struct
-from dataclasses import asdict
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatord_py import wire
-from gatord_py.sources.armnn.inferences import steady_state
 from tests import synthetic
-from tests.sources.armnn.support import decoded, share_joined, timeline_packets
+from tests.sources.armnn.support import by_the_general_join, contents, decoded, share_joined, timeline_packets
 from tests.support import recorded
-
-
-def contents(stream):
-    tables = [table for network in stream.networks for table in (network.inferences, network.executions)]
-    columns = [{name: table[name].tolist() for name in table.names} for table in tables]
-    return columns, asdict(stream.loss), stream.messages, stream.error, stream.stray_executions
-
-
-def by_the_general_join(data, size):
-    with mock.patch.object(steady_state, "pattern_of", return_value=None):
-        return decoded(data, size)
 
 
 def steady(rounds=60, first_guid=0):
