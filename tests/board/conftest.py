@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from tests.board.stand_in import Board
+from tests.execute_network.commands import execute_network
 from tests.support import eventually
 
 
@@ -19,3 +22,12 @@ def board(booted_board):
     booted_board.kill_daemons()
     eventually(lambda: not booted_board.processes())
     assert not list(booted_board.root.glob("var/cache/*/job-*"))
+
+
+@pytest.fixture
+def board_with_runner(board):
+    # It is left with CpuRef, as the stand-in for a GPU needs a compiler.
+    Path("ExecuteNetwork").write_text(execute_network("amd64").read_text().replace("libpocl.so.2", "/nowhere"))
+    Path("ExecuteNetwork").chmod(0o755)
+    board.install("ExecuteNetwork")
+    return board

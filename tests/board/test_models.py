@@ -8,18 +8,8 @@ import numpy as np
 import pytest
 
 from tests.board.stand_in import write
-from tests.execute_network.commands import execute_network
 from tests.launch.runner_support import scaling
 from tests.support import words
-
-
-@pytest.fixture
-def board_with_runner(board):
-    # It is left with CpuRef, as the stand-in for a GPU needs a compiler.
-    Path("ExecuteNetwork").write_text(execute_network("amd64").read_text().replace("libpocl.so.2", "/nowhere"))
-    Path("ExecuteNetwork").chmod(0o755)
-    board.install("ExecuteNetwork")
-    return board
 
 
 def test_two_models_on_two_boards_are_run_and_checked_as_a_set(board_with_runner):

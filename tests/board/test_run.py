@@ -16,7 +16,6 @@ import gatord_py
 from gatord_py.launch.board.running import ring_megabytes
 from gatord_py.model import series
 from tests.board.stand_in import APP, inferences, write
-from tests.execute_network.commands import execute_network
 from tests.launch.runner_support import scaling
 from tests.support import GATORD, eventually, need, report, words
 
@@ -210,12 +209,8 @@ def test_a_small_board_and_a_32_bit_program_keep_the_usual_ring(spare, library, 
     assert ring_megabytes(spare, f"/var/cache/libgatord-py-{library}.so") == size
 
 
-def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board):
-    write(
-        board.root / "bin/ExecuteNetwork",
-        f'#!/bin/sh\nHWLOC_SYNTHETIC="numa:1(memory=2GB) pu:1" exec {execute_network("amd64")} "$@"',
-        0o755,
-    )
+def test_a_bare_model_is_uploaded_and_one_that_is_there_gives_its_facts(board_with_runner):
+    board = board_with_runner
     model = scaling("m.tflite", [2, 3])
     board.connect_adb()
     board.cli("run", "--on", "adb", "-o", "bare", model, "--runs", "7", "--backends", "CpuRef")
