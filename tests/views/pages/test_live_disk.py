@@ -62,10 +62,11 @@ def test_a_minute_opens_for_its_own_client_and_a_slow_read_gives_way_to_a_later_
     name, _ = start("-o", "capture")
     other, wanted = Running(name, ["other"], 11), Running(name, ["wanted"], 11)
     with other.socket, wanted.socket:
-        for running, slowest in ((other, 90_000_000), (wanted, 9_000_000)):
+        complete = page.locator("#clients tr", has=page.get_by_role("cell", name="41", exact=True))
+        for number, running, slowest in ((1, other, 90_000_000), (2, wanted, 9_000_000)):
             for count, ns in ((20, 2_000_000), (1, slowest), (20, 2_000_000)):
                 running.infer(count, [ns], pause=10 * SECOND)
-        expect(page.locator("#clients tr", has=page.get_by_role("cell", name="41", exact=True))).to_have_count(2)
+            expect(complete).to_have_count(number)  # two that begin together may be numbered in either order
         page.locator("#clients button", has_text="#2").click()
         expect(page.locator("#graph")).to_contain_text("wanted")
         page.locator("#overview .worst").click()
