@@ -28,6 +28,7 @@ from benchmarks.measure import (
     show,
     wake_ups,
 )
+from gatord_py.beat import UNSTORED_SECONDS
 from gatord_py.device import Backend, CounterValues, ProfilingService
 from gatord_py.native import library_path
 from tests import synthetic
@@ -224,8 +225,8 @@ def idle(options):
     with _started() as daemon, subprocess.Popen(command, env=os.environ | _PRELOADED, **pipes) as application:
         print(100, file=application.stdin, flush=True)
         daemon.wait_for_log("connected", 2)
-        time.sleep(5)
-        _show_steady_share("a connected application that is idle", daemon, 15 * options.size, 0.001)
+        time.sleep(UNSTORED_SECONDS * min(options.size, 1))  # storing those is not the cost of idling
+        _show_steady_share("a connected application that is idle", daemon, 30 * options.size, 0.001)
         application.communicate()
 
 
