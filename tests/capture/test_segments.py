@@ -10,7 +10,9 @@ from hypothesis.extra import numpy as arrays
 
 import gatord_py
 from gatord_py.capture.format import packing
+from gatord_py.capture.format.segment_file import SegmentFile
 from gatord_py.capture.reading import loading, stored_table
+from gatord_py.capture.writing import segment_writer
 from gatord_py.model import Retention
 from gatord_py.model.series import CPU_TIME, TEMPERATURE
 from tests import synthetic
@@ -81,6 +83,21 @@ def test_an_execution_takes_under_five_bytes_even_in_many_small_segments():
         client.close()
     assert folder_size("c/segments") < 5 * 3000 * len(NAMES)
     assert gatord_py.open("c").networks[0].executions["duration"].tolist() == noisy_durations(3000).ravel().tolist()
+
+
+def test_a_long_recording_that_is_stored_on_every_beat_leaves_few_segments_to_read(monkeypatch):
+    monkeypatch.setattr(segment_writer, "_FILE_ROWS", 120_000)
+    data, beats = noisy_stream(30_000), 60
+    with recording("c") as made:
+        client, size = made.connect(), len(data) // beats + 1
+        for at in range(0, len(data), size):
+            client.send(data[at : at + size], size)
+            made.tick()
+        client.close()
+    *full, _ = sorted(Path("c/segments").glob("stream-*"))
+    assert [len(SegmentFile(path).segments) for path in full] == [1, 1]
+    delete_raw("c")
+    assert gatord_py.open("c").model.inference_count == 30_000
 
 
 @pytest.mark.parametrize("ending", ["closed", "killed", "raw gone"])

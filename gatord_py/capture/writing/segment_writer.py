@@ -23,14 +23,15 @@ _FILES_IN_LIMIT = 64  # so that rotation drops a little at a time
 _LEAST_FILE_BYTES = 32 << 10  # under a very small limit, so that descriptions do not outweigh rows
 # Less overhead than this is not worth a rewrite: of a file that is still growing, and of one that is finished.
 _LEAST_OVERHEAD_BYTES, _LEAST_FINAL_OVERHEAD_BYTES = 64 << 10, 12 << 10
+_MOST_SEGMENTS_IN_FULL_FILE = 16  # each costs a reader time, and a day of one on each beat is 96,000
 
 
 class SegmentWriter:
     """Segments are appended as they come, so that a kill loses little.
 
     Each file describes its stream afresh, so that it can be read when the earlier ones have been rotated away. Within a
-    file a description is repeated only when it changes. When the overhead of small segments grows, the file is
-    rewritten as one segment. That waits for the disk, so it is handed to `later`, to be done on another thread.
+    file a description is repeated only when it changes. When the overhead of small segments grows, or a full file has
+    many, the file is rewritten as one segment. That waits for the disk, so `later` does it on another thread.
     """
 
     def __init__(self, space: Space, name: str, later: Callable[[Job], None], last_number: int = 0) -> None:
@@ -94,7 +95,8 @@ class SegmentWriter:
             tolerated = max(size / 4, min(_LEAST_FINAL_OVERHEAD_BYTES, most_bytes / 20))
         else:
             tolerated = max(size / 2, min(_LEAST_OVERHEAD_BYTES, most_bytes))
-        if self._overhead > tolerated and not are_large and self._rows < 2 * _FILE_ROWS:
+        is_scattered = is_full and self._segments > _MOST_SEGMENTS_IN_FULL_FILE
+        if (self._overhead > tolerated or is_scattered) and not are_large and self._rows < 2 * _FILE_ROWS:
             self._overhead = 0
             self._later(partial(self._merge, path))
         if is_full:
