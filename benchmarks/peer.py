@@ -32,6 +32,7 @@ from gatord_py.beat import UNSTORED_SECONDS
 from gatord_py.device import Backend, CounterValues, ProfilingService
 from gatord_py.native import library_path
 from tests import synthetic
+from tests.capture.recording import folder_size
 from tests.native.support import compiled
 
 MOST_MEGABYTES = 120
@@ -40,6 +41,8 @@ _SETTLING_SECONDS = 1.5  # for the last segment, the departed client's table, an
 _STEADY_SECONDS = (4.5, 18.0)
 _LEAST_BYTES_A_LAYER = 200
 _FIRST_CLIENT = ("layers=113", "runs=500", "pause_us=1500")
+# This one fills over half of the limit, as half a day at a camera's rate fills half of the default.
+_FILLING_CLIENT, _SMALL_LIMIT_MEGABYTES = ("layers=113", "runs=50000", "pause_us=100"), 100
 
 
 class Cost(NamedTuple):
@@ -72,9 +75,9 @@ def _cost(daemon, work):
 
 
 @contextmanager
-def _started(*options):
+def _started(*options, first_client=_FIRST_CLIENT):
     with server("serve", *options) as daemon:
-        _application(*_FIRST_CLIENT, environment=_PRELOADED)
+        _application(*first_client, environment=_PRELOADED)
         daemon.wait_for_log("left after")
         time.sleep(_SETTLING_SECONDS)
         yield daemon
@@ -87,6 +90,12 @@ def _ours(work, inferences, *options):
     recorded = gatord_py.open("out").streams[-1].inference_count
     assert recorded == inferences, f"{recorded:,} of {inferences:,} inferences were recorded"
     return cost
+
+
+def _ours_near_its_limit(work):
+    with _started("--max-size", f"{_SMALL_LIMIT_MEGABYTES}MB", "--rotate", first_client=_FILLING_CLIENT) as daemon:
+        assert folder_size("out") > _SMALL_LIMIT_MEGABYTES * 1e6 / 2, "the first client did not fill the capture"
+        return _cost(daemon, work)
 
 
 def _theirs(program, work, at_least_bytes):
@@ -136,16 +145,16 @@ def camera(options):
         gatord=lambda: _theirs(options.gatord, lambda: _application(*settings), runs * 113 * _LEAST_BYTES_A_LAYER),
         bare=lambda: _ours(work, runs, "--no-host"),
         sampling=lambda: _ours(work, runs),
+        full=lambda: _ours_near_its_limit(work),
     )
     theirs = costs["gatord"]
     title = f"`serve -o --no-host`, 115 layers at 30 a second, for {runs / 30:.0f} s"
     _show_ratio(title, costs["bare"].server, theirs and theirs.server, 0.5)
     _show_ratio("the same with the default sampling", costs["sampling"].server, theirs and theirs.server, 1)
     _show_memory(costs["sampling"].megabytes, theirs)
-    # The first client has filled it, as a day of recording fills the default limit.
-    costs["full"] = _ours(work, runs, "--max-size", "16MB", "--rotate")
+    _show_ratio("the same, past half of its size limit", costs["full"].server, theirs and theirs.server, 1)
     if costs["full"].steady:
-        names = {"bare": "`--no-host`", "sampling": "default", "full": "default, at its size limit", "gatord": "gatord"}
+        names = {"bare": "`--no-host`", "sampling": "default", "full": "past half its limit", "gatord": "gatord"}
         shares = "; ".join(f"{name} {costs[key].steady:.2%}" for key, name in names.items() if costs[key])
         show("the same: share of a core, with no client arriving or leaving", shares)
 

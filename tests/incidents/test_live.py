@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,7 @@ from gatord_py.analysis.gate.budget_file import parse_budgets
 from gatord_py.analysis.monitor.incident_log import IncidentLog
 from gatord_py.analysis.monitor.minute_budgets import MinuteBudgets
 from gatord_py.model import Loss, Model, Retention
+from gatord_py.views.serving.monitor import Monitor
 from tests.incidents.support import MIDNIGHT, SECOND, Night, infer, steady, told
 from tests.launch.support import preloaded
 from tests.support import EXAMPLES, cli, need
@@ -95,6 +97,23 @@ def test_a_client_whose_bytes_wait_is_not_silent():
     served.review(130)  # the server itself was stopped, and has yet to read what came meanwhile
     served.work(stream, 100, 132)
     assert not served.news
+
+
+async def test_a_client_at_work_is_looked_at_seldom_and_its_end_at_once():
+    night, now, looks = Night(), 1, []
+    stream = night.process(steady(0, 1), None, process_ended=False)
+    server = SimpleNamespace(
+        model=night.model, connections=[], capture=None, now=lambda: looks.append(now) or unix(now)
+    )
+    monitor = Monitor(server)
+    monitor._loop = SimpleNamespace(time=lambda: now, call_later=lambda *_: None)
+    for now in range(10, 50):
+        infer(stream.networks[0], steady(now - 1, now - 0.01))
+        monitor._changed(stream)
+    assert 5 <= len(looks) <= 10
+    now, stream.closed = looks[-1] + 1, True
+    monitor._changed(stream)
+    assert looks[-1] == now
 
 
 def test_each_minute_is_judged_by_itself():

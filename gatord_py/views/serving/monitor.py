@@ -27,17 +27,17 @@ log = logging.getLogger("gatord_py")
 
 MINUTE_SECONDS = 60.0
 _UNREAD_NS = 3 * SECOND // 2  # a ring can hold an inference for this long
-_AT_WORK_NS = round(
-    (GATHERING_SECONDS + 2 * BEAT_SECONDS) * SECOND
-)  # longer than the server waits between two batches of a client's
+# Longer than the server waits between two batches of a client's.
+_AT_WORK_NS = round((GATHERING_SECONDS + 2 * BEAT_SECONDS) * SECOND)
 _LEAST_REST_SECONDS = 0.5
+_CALM_REST_SECONDS = 4.0  # while every client is at work. A look costs half as much as decoding a beat's bytes
 
 
 class Monitor:
     def __init__(self, server: Server, budgets: "MinuteBudgets | None" = None) -> None:
         self.log, self.budgets = IncidentLog(server.model), budgets
         self._server, self._loop = server, asyncio.get_running_loop()
-        self._looked_at = 0.0
+        self._looked_at, self._was_calm = 0.0, False
         self._counts: WeakKeyDictionary[Stream, int] = WeakKeyDictionary()  # of inferences, at their last batch
         self._timer: asyncio.TimerHandle | None = None
         self._confirming: asyncio.Task[None] | None = None
@@ -72,6 +72,7 @@ class Monitor:
         except Exception:
             log.exception("looking for incidents met a bug in gatord-py")
             due = None
+        self._was_calm = due == _AT_WORK_NS
         self._set_timer(None if due is None else due / SECOND)
 
     def _changed(self, stream: Stream) -> None:
@@ -79,7 +80,7 @@ class Monitor:
         is_urgent, now = stream.closed or bool(stream.unfinished), self._loop.time()
         if earlier == self._counts[stream] and not is_urgent:  # counters go on arriving from an idle client
             return
-        if now >= self._looked_at + _LEAST_REST_SECONDS:
+        if now >= self._looked_at + (_CALM_REST_SECONDS if self._was_calm and not is_urgent else _LEAST_REST_SECONDS):
             self.look()
             return
         seconds = _LEAST_REST_SECONDS if is_urgent else _AT_WORK_NS / SECOND
