@@ -37,7 +37,7 @@ def causes(runs):
         stack.callback(rival.kill)
         found = {"preempted": _record(runs, *core, APP, "none", "60")[0]}
     for cause, kind in (("leak", "memory_growth"), ("pause", "stalls"), ("faults", "page_faults")):
-        found[kind] = _record(runs, APP, cause, "120")[0]
+        found[kind] = _record(runs, APP, cause, "300" if cause == "leak" else "120")[0]  # a leak needs a second
     for kind, results in found.items():
         named = sum(kind in each for each in results)
         show(f"runs in which `{kind}` is named", f"{named} of {runs}", "18 of 20", named >= 0.9 * runs)

@@ -152,7 +152,7 @@ def test_the_clock_of_other_cores_explains_nothing():
     for megahertz, each in ((1800, MS), (600, 2 * MS)):
         run.levels[series.CPU_FREQUENCY.of("4 5")] = megahertz
         steady(run, 150, each)
-    assert run.causes() == set() and run.findings()["step"].layers
+    assert run.causes() == set() and "cause" not in run.findings()["step"].evidence
 
 
 @pytest.mark.parametrize(("allowed", "causes"), [([0, 1], {"little_core"}), ([0], set())])

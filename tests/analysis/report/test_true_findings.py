@@ -86,6 +86,18 @@ def test_findings_are_in_order_of_the_time_at_stake():
     assert found["step"].at_stake_ns == pytest.approx(100_000, rel=0.02)
 
 
+@pytest.mark.parametrize(
+    ("factors", "blamed"),
+    [([1.5, 1.5, 1.5, 1.5], []), ([0.6, 0.55, 0.65, 1], []), ([1.5, 1, 1, 1], [0]), ([1.5, 1.5, 1, 1], [0, 1])],
+)
+def test_the_largest_layers_are_not_blamed_when_all_change_alike(factors, blamed):
+    times = np.tile([700_000.0, 180_000, 100_000, 20_000], (100, 1))
+    times[50:] *= factors
+    step = findings(ran(times.astype(int)))["step"]
+    assert list(step.layers) == blamed
+    assert ("No layer is to blame" in step.text) == (not blamed)
+
+
 def test_a_long_list_of_layers_is_no_finding():
     assert "hotspots" not in findings(ran([[40] * 16 + [10] * 51] * 10))
 

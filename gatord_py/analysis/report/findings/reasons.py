@@ -17,6 +17,7 @@ from gatord_py.units import format_duration
 
 _SAMPLED_EXECUTIONS = 100_000
 _BLAMED_PART = 0.05  # of the difference between the slow inferences and the others
+_IN_PROPORTION = (0.7, 1.3)  # a layer's part of the difference, over its part of the usual time
 _NOT_LAYERS = {
     "between": (BETWEEN, "the time between layers"),
     "unattributed": (UNATTRIBUTED, "unattributed time"),
@@ -46,7 +47,11 @@ def with_reason(
 
     others = [name for name in _NOT_LAYERS if name != "outside" or subject.outside]
     names = [(name.raw, name.readable) for name in subject.names] + [_NOT_LAYERS[name] for name in others]
-    changes = _times(load, changed, others, average) - _times(load, usual, others, median)
+    usual_times = _times(load, usual, others, median)
+    changes = _times(load, changed, others, average) - usual_times
+    if _are_in_proportion(changes, usual_times):
+        text = "No layer is to blame: all changed in about the same proportion, as they do when a core's speed changes."
+        return replace(finding, text=f"{finding.text} {text}", evidence=finding.evidence | {"layers": []})
     parts = changes / (gap or 1)
     blamed = [index for index in np.argsort(-parts).tolist() if parts[index] >= _BLAMED_PART]
     figures = [(names[index][1], ("+" if gap > 0 else "") + format_duration(changes[index])) for index in blamed]
@@ -57,6 +62,18 @@ def with_reason(
         evidence=finding.evidence | {"layers": layers},
         layers=[index for index in blamed if index < len(subject.names)],
     )
+
+
+def _are_in_proportion(changes: NDArray[np.float64], usual: NDArray[np.float64]) -> bool:
+    """Then the largest layers change most, only because they are the largest. The small ones are judged together."""
+    if not (changes.sum() and usual.sum()):
+        return False
+    parts = np.array([changes / changes.sum(), usual / usual.sum()])
+    is_large = parts.max(axis=0) >= _BLAMED_PART
+    parts = np.column_stack([parts[:, is_large], parts[:, ~is_large].sum(axis=1)])
+    of_change, of_time = parts[:, parts.max(axis=0) >= _BLAMED_PART]
+    least, most = _IN_PROPORTION
+    return len(of_time) > 1 and bool(((least * of_time <= of_change) & (of_change <= most * of_time)).all())
 
 
 def _times(load: Load, inferences: Ints, others: list[str], average: Callable[[Ints], Any]) -> NDArray[np.float64]:
