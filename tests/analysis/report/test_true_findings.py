@@ -88,7 +88,15 @@ def test_findings_are_in_order_of_the_time_at_stake():
 
 @pytest.mark.parametrize(
     ("factors", "blamed"),
-    [([1.5, 1.5, 1.5, 1.5], []), ([0.6, 0.55, 0.65, 1], []), ([1.5, 1, 1, 1], [0]), ([1.5, 1.5, 1, 1], [0, 1])],
+    [
+        ([1.5, 1.5, 1.5, 1.5], []),
+        ([0.6, 0.55, 0.65, 1], []),
+        ([1.15, 1.06, 1.15, 1.17], []),  # as measured on a virtual machine whose core changed speed
+        ([1.3, 1.3, 1.5, 1.3], []),
+        ([1.5, 1, 1, 1], [0]),
+        ([1.5, 1.5, 1, 1], [0, 1]),
+        ([1.2, 1.2, 4, 1.2], [2, 0, 1]),
+    ],
 )
 def test_the_largest_layers_are_not_blamed_when_all_change_alike(factors, blamed):
     times = np.tile([700_000.0, 180_000, 100_000, 20_000], (100, 1))

@@ -17,7 +17,8 @@ from gatord_py.units import format_duration
 
 _SAMPLED_EXECUTIONS = 100_000
 _BLAMED_PART = 0.05  # of the difference between the slow inferences and the others
-_IN_PROPORTION = (0.7, 1.3)  # a layer's part of the difference, over its part of the usual time
+_UNCHANGED = 0.25  # a layer's part of the difference, over its part of the usual time
+_MOST_OUT_OF_PROPORTION = 0.15  # of the difference; small layers' medians wobble, and should not decide it
 _NOT_LAYERS = {
     "between": (BETWEEN, "the time between layers"),
     "unattributed": (UNATTRIBUTED, "unattributed time"),
@@ -72,8 +73,9 @@ def _are_in_proportion(changes: NDArray[np.float64], usual: NDArray[np.float64])
     is_large = parts.max(axis=0) >= _BLAMED_PART
     parts = np.column_stack([parts[:, is_large], parts[:, ~is_large].sum(axis=1)])
     of_change, of_time = parts[:, parts.max(axis=0) >= _BLAMED_PART]
-    least, most = _IN_PROPORTION
-    return len(of_time) > 1 and bool(((least * of_time <= of_change) & (of_change <= most * of_time)).all())
+    all_changed = bool((of_change >= _UNCHANGED * of_time).all())
+    out_of_proportion = float(np.maximum(of_change - of_time, 0).sum())
+    return len(of_time) > 1 and all_changed and out_of_proportion <= _MOST_OUT_OF_PROPORTION
 
 
 def _times(load: Load, inferences: Ints, others: list[str], average: Callable[[Ints], Any]) -> NDArray[np.float64]:
