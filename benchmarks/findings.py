@@ -1,21 +1,42 @@
 """python -m benchmarks.findings [--runs N]: how many findings name a cause that is not the one that was made.
 
 Ten models run on real Arm NN's CpuRef, alone and then beside a busy loop on the same core. The models are made so that
-only their sizes make a layer slow, and the loop is the only disturbance.
+only their sizes make a layer slow. Then all is done again with one convolution made slower from half-way through.
+
+A core can also change speed by itself, as a virtual one often does. So the program times a fixed loop before each
+inference. A run is quiet if that loop kept its speed, and in any run a finding of a change that blames no layer is true
+only if the loop changed with it.
 """
 
 import argparse
+import json
 import os
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 import gatord_py
 from benchmarks.measure import show, workplace
 from tests.support import GATORD
 from tests.tiny_model import Graph
 
+HERE = Path(__file__).absolute().parent
 INFERENCES = 100  # the fewest in which a tail is looked for
 ON_ONE_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+STEADY = 1.1  # the loop's slowest stretch over its quickest. No smaller step is reported
+SLOWING = f'LD_PRELOAD="$LD_PRELOAD ./slow_layer.so" SLOW_PERCENT=200 SLOW_LAYER=1 SLOW_AFTER={INFERENCES // 2}'
+CHANGES = ("step", "drift", "two_speeds")
+
+
+class Run(NamedTuple):
+    findings: int
+    wrong: list[str]
+    is_steady: bool
+    slowed_share: float  # of an inference, before the layer was slowed
+    names_slowed: bool
 
 
 def chain(size, *channels, kernel=(3, 3)):
@@ -47,37 +68,87 @@ def models():
     ]  # fmt: skip
 
 
-def is_true(finding, network, beside_rival):
+def loop_changed_too(finding, inferences, loop_ns):
+    """Whether the fixed loop was slower just where the finding's slower inferences were, by a third as much or more."""
+    evidence = finding.evidence
+    low, high = sorted(evidence[key] for key in ("before_ns", "after_ns", "fast_ns", "slow_ns") if key in evidence)
+    is_slow = inferences["cpu" if evidence.get("without_waits") else "duration"][:] > (low + high) / 2
+    return np.median(loop_ns[is_slow]) / np.median(loop_ns[~is_slow]) >= (high / low) ** (1 / 3)
+
+
+def is_true(finding, network, inferences, loop_ns, slowed, beside_rival):
     if finding.kind in ("reference_backend", "warmup"):
         return True
     if finding.kind in ("hotspots", "hot_operators", "big"):
         macs = {row.index: (row.facts and row.facts.macs) or 0 for row in network.layers}
-        return sum(macs[index] for index in finding.layers) >= max(macs.values())
-    return beside_rival and "preempted" in (finding.kind, finding.evidence.get("cause"))
+        assert any(macs.values()), "the model's file was not read"
+        return sum(macs[index] for index in finding.layers) >= max(macs.values()) or slowed in finding.layers
+    if finding.layers:
+        return list(finding.layers) == [slowed]
+    cause = finding.evidence.get("cause")
+    if finding.kind in CHANGES and not cause and not finding.evidence["layers"]:
+        return loop_changed_too(finding, inferences, loop_ns)
+    # The rival is there from the start, so it makes no lasting change.
+    return beside_rival and "preempted" in (finding.kind, cause) and finding.kind not in ("step", "drift")
 
 
-def measure(runs, beside_rival):
-    """The number of findings, and the wrong ones."""
-    count, wrong = 0, []
+def judged(model, stream, report, loop_ns, with_slowing, beside_rival):
+    (network,), inferences = report.networks, stream.networks[0].inferences
+    convolutions = sorted(row.index for row in network.layers if "Conv" in row.name and "RELU" not in row.name)
+    slowed = convolutions[1] if with_slowing and convolutions else None
+    executions = stream.networks[0].executions
+    early = {name: executions[name][: len(executions) // 2] for name in ("layer", "duration")}
+    stretches = np.median(loop_ns.reshape(-1, 5), axis=1)
+    return Run(
+        findings=len(network.findings),
+        wrong=[
+            f"{model}: {each.text}"
+            for each in network.findings
+            if not is_true(each, network, inferences, loop_ns, slowed, beside_rival)
+        ],
+        is_steady=stretches.max() <= STEADY * stretches.min(),
+        slowed_share=early["duration"][early["layer"] == slowed].sum() / early["duration"].sum(),
+        names_slowed=any(each.kind in CHANGES and slowed in each.layers for each in network.findings),
+    )
+
+
+def measure(runs, with_slowing, beside_rival):
     for number, graph in enumerate(models()):
         model = graph.save(f"model-{number}.tflite")
-        options = ["-o", "out", "--force", "--repeat", str(runs), "--runs", str(INFERENCES), "--runner", "pyarmnn"]
-        subprocess.run([GATORD, "run", *options, "--cores", ON_ONE_CORE[-1], model], capture_output=True, check=True)
-        for (network,) in (stream.networks for stream in gatord_py.open("out").report().streams):
-            count += len(network.findings)
-            wrong += [f"{model}: {each.text}" for each in network.findings if not is_true(each, network, beside_rival)]
-    return count, wrong
+        line = f"{SLOWING if with_slowing else ''} exec /usr/bin/python3 {HERE}/findings_app.py {model} {INFERENCES}"
+        command = [GATORD, "run", "-o", "out", "--force", "--repeat", str(runs), "--", *ON_ONE_CORE, "sh", "-c", line]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        loops = [np.array(json.loads(each)["loop_ns"]) for each in output.splitlines() if each.startswith('{"')]
+        capture = gatord_py.open("out")
+        for stream, report, loop_ns in zip(capture.streams, capture.report().streams, loops, strict=True):
+            yield judged(model, stream, report, loop_ns, with_slowing, beside_rival)
+
+
+def show_wrong(what, runs, one_in=None):
+    """With no `one_in`, none may be wrong."""
+    count, wrong = sum(each.findings for each in runs), sum(len(each.wrong) for each in runs)
+    met = bool(count) and wrong <= (count / one_in if one_in else 0)
+    show(f"wrong findings, {what}", f"{wrong} of {count}, in {len(runs)} runs", f"1 in {one_in}" if one_in else 0, met)
+
+
+def show_named(what, runs):
+    named = [each.names_slowed for each in runs if each.slowed_share >= 0.1]
+    show(f"a slowed layer that had a tenth of the time is named, {what}", f"{sum(named)} of {len(named)} runs")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2, help="of each model")
+    parser.add_argument("--runs", type=int, default=6, help="of each model in each setting")
     runs = parser.parse_args().runs
     with workplace(), ExitStack() as stack:
-        count, quiet = measure(runs, beside_rival=False)
-        show("wrong findings, quiet", f"{len(quiet)} of {count}", "0", not quiet)
+        subprocess.run(["g++", "-O2", "-shared", "-fPIC", HERE / "slow_layer.cpp", "-o", "slow_layer.so"], check=True)
+        alone, alone_slowed = (list(measure(runs, slowing, beside_rival=False)) for slowing in (False, True))
+        show_wrong("quiet", [each for each in alone + alone_slowed if each.is_steady])
+        show_wrong("alone on an unsteady core", [each for each in alone + alone_slowed if not each.is_steady], 50)
+        show_named("alone", alone_slowed)
         rival = stack.enter_context(subprocess.Popen([*ON_ONE_CORE, "sh", "-c", "while :; do :; done"]))
         stack.callback(rival.kill)
-        count, busy = measure(runs, beside_rival=True)
-        show("wrong findings, beside a rival", f"{len(busy)} of {count}", "1 in 50", len(busy) <= count / 50)
-    print("", *quiet, *busy, sep="\n")
+        busy, busy_slowed = (list(measure(runs, slowing, beside_rival=True)) for slowing in (False, True))
+        show_wrong("beside a rival", busy + busy_slowed, 50)
+        show_named("beside a rival", busy_slowed)
+    print("", *(text for each in alone + alone_slowed + busy + busy_slowed for text in each.wrong), sep="\n")

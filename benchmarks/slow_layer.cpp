@@ -1,5 +1,6 @@
 // Preloaded into an Arm NN 20.08 program, this makes CpuRef's convolutions take SLOW_PERCENT longer.
 // SLOW_LAYER says which: "all", or one of them, counting from 0 in execution order.
+// SLOW_AFTER, if it is set, is how many times each runs at its own speed first.
 #include <dlfcn.h>
 
 #include <chrono>
@@ -23,11 +24,14 @@ static void run(Execute execute, const void* workload) {
     using Clock = std::chrono::steady_clock;
     static const std::string slow = std::getenv("SLOW_LAYER");
     static const int percent = std::atoi(std::getenv("SLOW_PERCENT"));
+    static const int after = std::getenv("SLOW_AFTER") ? std::atoi(std::getenv("SLOW_AFTER")) : 0;
     static std::map<const void*, std::string> places;
+    static std::map<const void*, int> executions;
 
     const auto began = Clock::now();
     execute(workload);
-    if (slow == "all" || slow == places.emplace(workload, std::to_string(places.size())).first->second) {
+    const std::string& place = places.emplace(workload, std::to_string(places.size())).first->second;
+    if (++executions[workload] > after && (slow == "all" || slow == place)) {
         const auto due = began + (Clock::now() - began) * (100 + percent) / 100;
         while (Clock::now() < due) {}
     }

@@ -10,7 +10,7 @@ from gatord_py.analysis.report.figures.groups import groups_of
 from gatord_py.analysis.report.machine.waits import waits
 from gatord_py.analysis.report.query import Query
 from tests.analysis.report.support import ran
-from tests.measured import MeasuredClient
+from tests.measured import OFF_CORE, MeasuredClient
 from tests.support import DATA, cli, opened, words
 
 CASES = DATA / "cases"
@@ -95,7 +95,10 @@ def test_findings_are_in_order_of_the_time_at_stake():
         ([1.3, 1.3, 1.5, 1.3], []),
         ([1.5, 1, 1, 1], [0]),
         ([1.5, 1.5, 1, 1], [0, 1]),
-        ([1.2, 1.2, 4, 1.2], [2, 0, 1]),
+        ([1.2, 1.2, 4, 1.2], [2]),
+        ([1.04, 1.04, 3.09, 1.04], [2]),
+        ([0.5, 0.5, 0.1, 0.5], [2]),
+        ([5, 1.8, 1.8, 1.8], [0]),
     ],
 )
 def test_the_largest_layers_are_not_blamed_when_all_change_alike(factors, blamed):
@@ -104,6 +107,69 @@ def test_the_largest_layers_are_not_blamed_when_all_change_alike(factors, blamed
     step = findings(ran(times.astype(int)))["step"]
     assert list(step.layers) == blamed
     assert ("No layer is to blame" in step.text) == (not blamed)
+
+
+@pytest.mark.parametrize(
+    ("slower", "factor", "reason"),
+    [
+        (slice(None), 1.4, "No layer is to blame: all changed"),
+        (slice(0, 25), 2, "spread over many layers"),
+        (slice(0, 1), 12, "greatest in l0 (+1.10 ms)."),
+    ],
+)
+def test_a_change_in_a_model_of_many_small_layers(slower, factor, reason):
+    times = np.full((100, 50), 100_000.0)
+    times[50:, slower] *= factor
+    assert reason in findings(ran(times.astype(int)))["step"].text
+
+
+def test_a_layer_that_slowed_while_the_core_did_is_told_apart_from_it():
+    times = np.full((100, 10), 100_000.0)
+    times[50:] *= [1.25] * 9 + [4]
+    assert "l9 (+300 µs). The other layers changed by about +25%" in findings(ran(times.astype(int)))["step"].text
+
+
+def beside_a_rival(work, rival_from=0):
+    """Each row of `work` is the layers' times on a core. From that inference, a rival gets every other 3 ms."""
+    client, ran_for = MeasuredClient(), 0
+    loaded = client.load(["a", "b", "c"])
+    for number, row in enumerate(work):
+        waited = []
+        for time in row:
+            turns, ran_for = divmod(ran_for + time, 3 * MS)
+            waited.append(turns * 3 * MS * (number >= rival_from))
+        parts = [(OFF_CORE, place, None, 0, wait) for place, wait in enumerate(waited) if wait]
+        client.measure(loaded, np.add(row, waited).tolist(), parts, switches=(0, len(parts)))
+    return findings(opened(bytes(client)))
+
+
+@pytest.mark.parametrize("size", [230_000, 4 * MS], ids=["the waits scatter it", "the waits stretch it"])
+def test_a_layer_that_slows_beside_a_steady_rival_is_named(size):
+    found = beside_a_rival([[size, size, 2 * size]] * 50 + [[size, 3 * size, 2 * size]] * 50)
+    assert found["step"].evidence["inference"] == 51
+    assert found["step"].evidence["layers"] == [{"name": "b", "change_ns": 2 * size}]
+    assert "No layer" not in found["step"].text and found["preempted"].evidence["share"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_core_that_slows_beside_a_steady_rival_blames_neither_the_rival_nor_a_layer():
+    step = beside_a_rival([[2 * MS, 4 * MS, 14 * MS]] * 50 + [[3 * MS, 6 * MS, 21 * MS]] * 50)["step"]
+    assert "cause" not in step.evidence and "all changed in about the same proportion" in step.text
+    assert "Waiting for a core makes 50% of the difference" in step.text
+
+
+def test_a_layer_that_grows_past_its_turn_on_the_core_is_named():
+    client = MeasuredClient()
+    loaded = client.load(["a", "b"])
+    for _ in range(50):
+        client.measure(loaded, [MS, MS])
+    for _ in range(50):
+        client.measure(loaded, [MS, 11 * MS], [(OFF_CORE, 1, None, 0, 6 * MS)], switches=(0, 2))
+    step = findings(opened(bytes(client)))["step"]
+    assert "greatest in b (+4.00 ms). Waiting for a core makes 60% of the difference" in step.text
+
+
+def test_a_rival_that_arrives_is_the_cause_of_its_step():
+    assert beside_a_rival([[4 * MS] * 3] * 100, rival_from=50)["step"].evidence["cause"] == "preempted"
 
 
 def test_a_long_list_of_layers_is_no_finding():

@@ -91,8 +91,10 @@ def shift(latencies: Ints) -> Shift | None:
     return None
 
 
-def steps(latencies: Ints, found: Shift) -> list[Shift]:
-    """A step that was found, with any other on either side of it. Each lies between the levels next to it."""
+def shifts(latencies: Ints) -> list[Shift]:
+    """A drift, or a step with any other on either side of it. Each lies between the levels next to it."""
+    if not (found := shift(latencies)) or found.gradual:
+        return [found] if found else []
     edges = [0, found.began, len(latencies)]
     for start, stop in ((0, found.began), (found.began, len(latencies))):
         if (other := _shift_of_blocks(latencies[start:stop])) and not other.gradual:

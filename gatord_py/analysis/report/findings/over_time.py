@@ -11,10 +11,13 @@ from gatord_py.analysis.report.figures.groups import Load, origin_of
 from gatord_py.analysis.report.figures.stats import Stats, median
 from gatord_py.analysis.report.finding import Finding, Subject, percent
 from gatord_py.analysis.report.findings.reasons import inference_number, with_reason
+from gatord_py.analysis.report.machine.waits import is_exact, waits
 from gatord_py.model import Network
 from gatord_py.model.tables import Ints
 from gatord_py.text import plural
 from gatord_py.units import format_duration
+
+_BUSY = 0.1  # the share of the time spent waiting for a core
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -66,10 +69,12 @@ def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
     latencies, where = load.inferences("duration"), ""
     if (is_slow := trends.two_speeds(latencies)) is not None:
         yield _two_speeds(subject, load, is_slow)
+        yield from _shift_under_waits(subject, load)
         return
-    if shift := trends.shift(latencies):
-        shifts = [shift] if shift.gradual else trends.steps(latencies, shift)
-        yield _shifts(subject, load, shifts)
+    if not (shifts := trends.shifts(latencies)):
+        yield from _shift_under_waits(subject, load)
+    else:
+        yield _shifts(subject, load, latencies, shifts)
         # What is slow because of a shift is not also a tail.
         levels = [range(len(load))[level] for level in (shifts[0].before, *(each.after for each in shifts))]
         longest = max(levels, key=len)
@@ -77,6 +82,15 @@ def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
         load = load.narrowed(longest.start, longest.stop)
     if (slowest := trends.slowest_percent(load.inferences("duration"))) is not None:
         yield _tail(subject, load, slowest, where)
+
+
+def _shift_under_waits(subject: Subject, load: Load) -> Iterator[Finding]:
+    """On a busy machine, the scatter of the waits for a core can hide a lasting change in the work."""
+    latencies = load.inferences("duration")
+    if is_exact(load) and (waited := waits(load).astype(np.int64)).sum() >= _BUSY * latencies.sum():
+        working = latencies - waited
+        if trends.two_speeds(working) is None and (shifts := trends.shifts(working)):
+            yield _shifts(subject, load, working, shifts, without_waits=True)
 
 
 def _into_the_run(load: Load, row: int) -> int:
@@ -101,21 +115,25 @@ def _two_speeds(subject: Subject, load: Load, is_slow: NDArray[np.bool_]) -> Fin
     return with_reason(subject, load, finding, np.flatnonzero(is_slow), np.flatnonzero(~is_slow), slow - fast)
 
 
-def _shifts(subject: Subject, load: Load, shifts: list[trends.Shift]) -> Finding:
+def _shifts(
+    subject: Subject, load: Load, latencies: Ints, shifts: list[trends.Shift], without_waits: bool = False
+) -> Finding:
     """The largest in full, and then the others."""
-    rows, latencies = np.arange(len(load)), load.inferences("duration")
+    rows, what = np.arange(len(load)), "Leaving out the waits for a core, latency" if without_waits else "Latency"
     levels = [(median(latencies[each.before]), median(latencies[each.after]), each) for each in shifts]
     (before, after, shift), *others = sorted(levels, key=lambda each: -abs(each[1] - each[0]))
     began_ns, number = _into_the_run(load, shift.began), inference_number(load, shift.began)
     change = after / max(before, 1) - 1
     text = (
-        f"Latency {'drifted' if shift.gradual else 'stepped'} from {format_duration(before)} to "
+        f"{what} {'drifted' if shift.gradual else 'stepped'} from {format_duration(before)} to "
         f"{format_duration(after)} ({change:+.0%}), beginning at {subject.noun} {number:,}, "
         f"{format_duration(began_ns)} into the run."
     )
     evidence = {"before_ns": before, "after_ns": after, "change": change, "inference": number, "at_ns": began_ns}
-    finding = Finding("drift" if shift.gradual else "step", text, evidence | {"stream": load.stream.id})
-    finding = with_reason(subject, load, finding, rows[shift.after], rows[shift.before], after - before)
+    evidence |= {"stream": load.stream.id, "without_waits": without_waits}
+    finding = Finding("drift" if shift.gradual else "step", text, evidence)
+    changed, usual = rows[shift.after], rows[shift.before]
+    finding = with_reason(subject, load, finding, changed, usual, after - before, without_waits=without_waits)
     also = "".join(
         f" It also stepped from {format_duration(old)} to {format_duration(new)} at {subject.noun} "
         f"{inference_number(load, other.began):,}."

@@ -28,7 +28,10 @@ def cause_of(load: Load, slow: Ints, usual: Ints) -> Cause | None:
     if gap <= 0:
         return None
     slower, each = ("the slower ones", " each") if len(slow) > 1 else ("it", "")
-    if longer_wait >= _EXPLAINED * gap:
+    # Beside a steady rival, more work brings more waiting in proportion. The work is the cause of both.
+    stretch = durations[usual].mean() / max((durations - waited)[usual].mean(), 1)
+    from_more_work = (gap - longer_wait) * stretch
+    if gap - from_more_work >= _EXPLAINED * gap:
         return _cause("preempted", f"{slower}{each} waited {format_duration(min(longer_wait, gap))} longer for a core")
     for state in states(load):
         if state.affected[slow].mean() >= _MOST and state.affected[usual].mean() <= _FEW:

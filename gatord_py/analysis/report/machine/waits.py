@@ -58,13 +58,13 @@ def _accelerated_share(load: Load) -> float:
     return float(time / max(piece.inferences("duration").sum(), 1))
 
 
-def _never_slept(load: Load) -> Mask:
+def never_slept(load: Load) -> Mask:
     """Such an inference was waiting for a core whenever it was off one."""
     return np.asarray(load.inferences("voluntary_switches") == 0)
 
 
 def is_exact(load: Load) -> bool:
-    return bool(_never_slept(load).all()) or _perf_saw_all(load)
+    return bool(never_slept(load).all()) or _perf_saw_all(load)
 
 
 def _perf_saw_all(load: Load) -> bool:
@@ -81,7 +81,7 @@ def waits(load: Load) -> Floats:
 
 
 def _waits(load: Load) -> Floats:
-    process, off_core, measured = load.stream.process, off_core_times(load), _never_slept(load)
+    process, off_core, measured = load.stream.process, off_core_times(load), never_slept(load)
     waited = np.zeros(len(load))
     if not measured.all() and (process.series or process.cpu):
         waited = _from_samples(load, off_core)
