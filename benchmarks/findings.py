@@ -72,8 +72,9 @@ def loop_changed_too(finding, inferences, loop_ns):
     """Whether the fixed loop was slower just where the finding's slower inferences were, by a third as much or more."""
     evidence = finding.evidence
     low, high = sorted(evidence[key] for key in ("before_ns", "after_ns", "fast_ns", "slow_ns") if key in evidence)
-    is_slow = inferences["cpu" if evidence.get("without_waits") else "duration"][:] > (low + high) / 2
-    return np.median(loop_ns[is_slow]) / np.median(loop_ns[~is_slow]) >= (high / low) ** (1 / 3)
+    latencies = inferences["cpu" if evidence.get("without_waits") else "duration"][:]
+    at_low, at_high = (np.median(loop_ns[abs(latencies - level) < (high - low) / 2]) for level in (low, high))
+    return at_high / at_low >= (high / low) ** (1 / 3)
 
 
 def is_true(finding, network, inferences, loop_ns, slowed, beside_rival):

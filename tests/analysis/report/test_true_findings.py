@@ -168,6 +168,16 @@ def test_a_layer_that_grows_past_its_turn_on_the_core_is_named():
     assert "greatest in b (+4.00 ms). Waiting for a core makes 60% of the difference" in step.text
 
 
+def test_a_median_that_jumps_only_as_the_waits_fall_differently_is_not_a_step():
+    client = MeasuredClient()
+    loaded = client.load(["a"])
+    for milliseconds in [0, 0.1, 0.3, 1.5, 6] * 10 + [0, 0.6, 2, 2.5, 3.5] * 10:  # the mean wait hardly changes
+        wait = int(milliseconds * MS)
+        client.measure(loaded, [MS + wait], [(OFF_CORE, 0, None, 0, wait)], switches=(0, 1))
+    found = findings(opened(bytes(client)))
+    assert "preempted" in found and "step" not in found
+
+
 def test_a_rival_that_arrives_is_the_cause_of_its_step():
     assert beside_a_rival([[4 * MS] * 3] * 100, rival_from=50)["step"].evidence["cause"] == "preempted"
 

@@ -103,6 +103,13 @@ def shifts(latencies: Ints) -> list[Shift]:
     return [Shift(False, after.start, before, after) for before, after in pairwise(levels)]
 
 
+def shows_in_the_mean(latencies: Ints, found: Shift) -> bool:
+    """Whether the mean moved at least half as far as the median did."""
+    before, after = latencies[found.before], latencies[found.after]
+    moved = median(after) - median(before)
+    return bool((after.mean() - before.mean()) * np.sign(moved) >= abs(moved) / 2)
+
+
 def one_stretch(is_slow: Mask) -> range | None:
     """Where the slow inferences are, if nearly all of them come together."""
     balance = np.append(0, np.cumsum(np.where(is_slow, 1, -1)))

@@ -71,7 +71,11 @@ def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
         yield _two_speeds(subject, load, is_slow)
         yield from _shift_under_waits(subject, load)
         return
-    if not (shifts := trends.shifts(latencies)):
+    shifts = trends.shifts(latencies)
+    if shifts and _is_busy(load) and not all(trends.shows_in_the_mean(latencies, each) for each in shifts):
+        # Where about half of the inferences wait for a core, the median jumps as that share passes a half.
+        shifts = []
+    if not shifts:
         yield from _shift_under_waits(subject, load)
     else:
         yield _shifts(subject, load, latencies, shifts)
@@ -84,11 +88,14 @@ def _patterns(subject: Subject, load: Load) -> Iterator[Finding]:
         yield _tail(subject, load, slowest, where)
 
 
+def _is_busy(load: Load) -> bool:
+    return bool(waits(load).sum() > _BUSY * load.inferences("duration").sum())
+
+
 def _shift_under_waits(subject: Subject, load: Load) -> Iterator[Finding]:
     """On a busy machine, the scatter of the waits for a core can hide a lasting change in the work."""
-    latencies = load.inferences("duration")
-    if is_exact(load) and (waited := waits(load).astype(np.int64)).sum() >= _BUSY * latencies.sum():
-        working = latencies - waited
+    if is_exact(load) and _is_busy(load):
+        working = load.inferences("duration") - waits(load).astype(np.int64)
         if trends.two_speeds(working) is None and (shifts := trends.shifts(working)):
             yield _shifts(subject, load, working, shifts, without_waits=True)
 
