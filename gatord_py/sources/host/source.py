@@ -91,9 +91,9 @@ class HostSource:
             with self._lock:
                 self.machine.add(self.system.read_at() // 1000 * 1000, readings)
 
-    def begin(self, pid: int, pending: PendingSamples) -> ProcessSampler:
+    def begin(self, pid: int, pending: PendingSamples, earlier: ProcessSampler | None) -> ProcessSampler:
         """A process with several connections is sampled once."""
-        new = ProcessSampler(pid, self.system)
+        new = earlier or ProcessSampler(pid, self.system)
         with self._lock:
             was_idle = not self._sampled
             sampler, queues = self._sampled.setdefault(pid, (new, []))
@@ -116,11 +116,17 @@ class HostSource:
 class Watch:
     """One client. Its methods are for the event loop."""
 
-    def __init__(self, source: HostSource, pid: int | None, local: bool) -> None:
+    def __init__(self, source: HostSource, pid: int | None, local: bool, earlier: "Watch | None" = None) -> None:
         self._source, self._pid, self._local = source, pid or 0, local
         self._clock, self._pending = ClockRecorder(source.system.clocks), PendingSamples()
-        self._own_pid = own_id(f"/proc/{pid}", source.system.read) if local and pid else None
-        self._sampler = source.begin(self._pid, self._pending) if self._own_pid and source.sensors else None
+        # A board sends the files that say who a process is as it connects, and most later readings lack them.
+        self._own_pid: int | None = earlier._own_pid if earlier else None
+        if local and pid and not earlier:
+            self._own_pid = own_id(f"/proc/{pid}", source.system.read)
+        self._sampler: ProcessSampler | None = None
+        if self._own_pid and source.sensors:
+            self._sampler = source.begin(self._pid, self._pending, earlier._first_sampler if earlier else None)
+        self._first_sampler: ProcessSampler | None = self._sampler  # which outlasts the sampling
         self._due = 0.0
 
     @property
@@ -133,7 +139,7 @@ class Watch:
 
     def again(self) -> "Watch":
         """For another stream of the same process."""
-        return Watch(self._source, self._pid, self._local)
+        return Watch(self._source, self._pid, self._local, earlier=self)
 
     def publish(self, stream: Stream) -> None:
         """Move what has been sampled into the model, unless that was done a moment ago."""
