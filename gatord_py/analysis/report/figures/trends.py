@@ -79,7 +79,7 @@ class Shift:
     after: slice
 
 
-def shift(latencies: Ints) -> Shift | None:
+def _shift(latencies: Ints) -> Shift | None:
     """A lasting change."""
     if len(latencies) < _LEAST_BLOCK * _LEAST_BLOCKS:
         return None
@@ -93,7 +93,7 @@ def shift(latencies: Ints) -> Shift | None:
 
 def shifts(latencies: Ints) -> list[Shift]:
     """A drift, or a step with any other on either side of it. Each lies between the levels next to it."""
-    if not (found := shift(latencies)) or found.gradual:
+    if not (found := _shift(latencies)) or found.gradual:
         return [found] if found else []
     edges = [0, found.began, len(latencies)]
     for start, stop in ((0, found.began), (found.began, len(latencies))):

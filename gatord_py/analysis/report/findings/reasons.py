@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gatord_py.analysis.report.figures.core_time import off_core_times
 from gatord_py.analysis.report.figures.groups import Load
 from gatord_py.analysis.report.figures.stats import median, sorted_groups
 from gatord_py.analysis.report.figures.stretches import Floats
 from gatord_py.analysis.report.finding import Finding, Subject, listed, percent
-from gatord_py.analysis.report.machine.causes import cause_of
-from gatord_py.analysis.report.machine.waits import never_slept
+from gatord_py.analysis.report.machine.causes import Cause, cause_of
+from gatord_py.analysis.report.machine.waits import never_slept, waits
 from gatord_py.analysis.report.tables.rows import BETWEEN, OUTSIDE, UNATTRIBUTED
 from gatord_py.model.tables import Ints, Mask
 from gatord_py.units import format_duration
@@ -51,24 +50,29 @@ def with_reason(
     """Say why the `changed` inferences take `gap` longer than the `usual` ones: the machine, or else which layers."""
     slow, quick = (changed, usual) if gap > 0 else (usual, changed)
     finding = replace(finding, evidence=finding.evidence | {"at_stake_ns": abs(gap) * len(slow) / len(load)})
-    cause, by_layers = cause_of(load, slow, quick), _with_layers(subject, load, finding, changed, usual, gap, average)
+    cause = cause_of(load, slow, quick)
+    # The layers' times may be on disk, so they are read only if they could overrule the cause.
+    if cause and not (cause.kind == "preempted" and (without_waits or never_slept(load).all())):
+        return _with_cause(finding, cause)
+    by_layers = _with_layers(subject, load, finding, changed, usual, gap, average)
     waiting = _share_of_waiting(load, slow, quick)
-    if cause and cause.kind == "preempted":
-        # An inference that has grown outlasts its turn on the core, and only then begins to wait.
-        grown = sum(layer["change_ns"] for layer in by_layers.evidence["layers"]) / (gap or 1)
-        if without_waits or (min(grown, 1 - waiting) >= _GROWN and never_slept(load).all()):
-            cause = None
-    if cause:
-        evidence = finding.evidence | {"layers": [], "cause": cause.kind}
-        return replace(finding, text=f"{finding.text} {cause.text}", evidence=evidence)
+    # An inference that has grown outlasts its turn on the core, and only then begins to wait.
+    grown = sum(layer["change_ns"] for layer in by_layers.evidence["layers"]) / (gap or 1)
+    if cause and not without_waits and min(grown, 1 - waiting) < _GROWN:
+        return _with_cause(finding, cause)
     if not without_waits and waiting >= _NOTABLE_WAITING:
         text = f"Waiting for a core makes {percent(waiting)} of the difference, and is left out of the layers' times."
         return replace(by_layers, text=f"{by_layers.text} {text}")
     return by_layers
 
 
+def _with_cause(finding: Finding, cause: Cause) -> Finding:
+    evidence = finding.evidence | {"layers": [], "cause": cause.kind}
+    return replace(finding, text=f"{finding.text} {cause.text}", evidence=evidence)
+
+
 def _share_of_waiting(load: Load, slow: Ints, quick: Ints) -> float:
-    durations, waited = load.inferences("duration"), off_core_times(load) * never_slept(load)
+    durations, waited = load.inferences("duration"), waits(load) * never_slept(load)
     gap, longer_wait = (float(each[slow].mean() - each[quick].mean()) for each in (durations, waited))
     return min(longer_wait / gap, 1) if gap > 0 else 0
 
