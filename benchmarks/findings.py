@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 import gatord_py
+from benchmarks import slow_layer
 from benchmarks.measure import show, workplace
 from tests.support import GATORD
 from tests.tiny_model import Graph
@@ -27,7 +28,7 @@ HERE = Path(__file__).absolute().parent
 INFERENCES = 100  # the fewest in which a tail is looked for
 ON_ONE_CORE = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 STEADY = 1.1  # the loop's slowest stretch over its quickest. No smaller step is reported
-SLOWING = f'LD_PRELOAD="$LD_PRELOAD ./slow_layer.so" SLOW_PERCENT=200 SLOW_LAYER=1 SLOW_AFTER={INFERENCES // 2}'
+SLOWING = slow_layer.variables(".", percent=200, place=1, after=INFERENCES // 2)
 CHANGES = ("step", "drift", "two_speeds")
 
 
@@ -142,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=6, help="of each model in each setting")
     runs = parser.parse_args().runs
     with workplace(), ExitStack() as stack:
-        subprocess.run(["g++", "-O2", "-shared", "-fPIC", HERE / "slow_layer.cpp", "-o", "slow_layer.so"], check=True)
+        slow_layer.build(".")
         alone, alone_slowed = (list(measure(runs, slowing, beside_rival=False)) for slowing in (False, True))
         show_wrong("quiet", [each for each in alone + alone_slowed if each.is_steady])
         show_wrong("alone on an unsteady core", [each for each in alone + alone_slowed if not each.is_steady], 50)

@@ -6,7 +6,6 @@ Usage: python -m benchmarks.gate [--trials N] [--only exec|lone|growth] MODEL.tf
 import argparse
 import json
 import shlex
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -14,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import gatord_py
+from benchmarks import slow_layer
 from benchmarks.measure import cost_of, show
 from gatord_py.launch.model_jobs import model_jobs
 from gatord_py.launch.runners.request import Feed, ModelRequest
@@ -35,8 +35,7 @@ def command_for(model):
 
 
 def slowed(model, folder, percent, place="all"):
-    preload = f'LD_PRELOAD="$LD_PRELOAD {folder}/slow_layer.so"'
-    return f"{preload} SLOW_PERCENT={percent} SLOW_LAYER={place} {command_for(model)}"
+    return f"{slow_layer.variables(folder, percent, place)} {command_for(model)}"
 
 
 def recorded(line, folder):
@@ -113,8 +112,7 @@ def main():
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     with MACHINE, tempfile.TemporaryDirectory() as folder:
-        source = Path(__file__).with_name("slow_layer.cpp")
-        subprocess.run(["g++", "-O2", "-shared", "-fPIC", source, "-o", Path(folder, "slow_layer.so")], check=True)
+        slow_layer.build(folder)
         for name in [options.only] if options.only else parts:
             parts[name](options.models, options.trials, Path(folder))
 
